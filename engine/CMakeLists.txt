@@ -1,0 +1,25 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c ../policies/*.c)
+list(FILTER sources EXCLUDE REGEX "/cl_linked\\.c$")
+
+# The engine without a route to OpenCL: the library and the layer each add their own.
+add_library(hywait_engine OBJECT ${sources})
+target_include_directories(hywait_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}
+  ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(hywait_engine PUBLIC PkgConfig::URING Threads::Threads m)
+target_compile_options(hywait_engine PRIVATE -fno-math-errno)
+
+add_library(hywait SHARED cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
+add_library(hywait_static STATIC cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
+foreach(library hywait hywait_static)
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PUBLIC OpenCL::OpenCL PRIVATE PkgConfig::URING Threads::Threads m)
+endforeach()
+set_target_properties(hywait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(hywait_static PROPERTIES OUTPUT_NAME hywait)
+# Drivers cannot unregister a callback, so our code must outlive a dlclose.
+target_link_options(hywait PRIVATE LINKER:-z,nodelete)
+add_library(hywait::hywait ALIAS hywait)
+
+install(TARGETS hywait hywait_static)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)

@@ -1,0 +1,9 @@
+/* hywait: wait for OpenCL events without burning a core. This header brings in all a user needs. */
+#ifndef HYWAIT_HYWAIT_H
+#define HYWAIT_HYWAIT_H
+
+#include <hywait/base.h>
+#include <hywait/stats.h>
+#include <hywait/wait.h>
+
+#endif
