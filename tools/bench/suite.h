@@ -1,0 +1,179 @@
+/*
+ * What a benchmark suite is written against.
+ *
+ * A suite plans methods and workloads. The harness starts a process for each method and, round
+ * after round, has each in turn measure one cell: that method on one workload. A cell emits named
+ * metrics, which reach the table and the JSON as medians over the rounds, with their spread.
+ *
+ * To add a suite, define `const struct bench_suite NAME_suite` in a file here and list it in
+ * suites.c.
+ */
+#ifndef HYWAIT_TOOLS_BENCH_SUITE_H
+#define HYWAIT_TOOLS_BENCH_SUITE_H
+
+#include <hywait/hywait.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "engine/os.h"
+#include "tools/common/format.h"
+
+#define BENCH_MAX_METHODS 96
+#define BENCH_MAX_WORKLOADS 48
+#define BENCH_MAX_METRICS 48
+#define BENCH_NAME_SIZE 128
+
+#define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
+
+struct bench_options {
+    const char *device;    /* As the user named it, or NULL. */
+    const char *methods;   /* The user's list, or NULL. The harness applies both lists. */
+    const char *workloads; /* Likewise. */
+    bool quick;            /* The whole run must take under 15 s. */
+    bool curve;            /* A plot is wanted, so add the methods that draw hywait's curve. */
+    uint64_t seed;
+    double scale;    /* Multiplies kernel durations. */
+    unsigned rounds; /* The user's, or else the suite's; 3 if neither says. */
+    int64_t cell_ns; /* The time to aim for in one cell: the user's, or else the suite's. */
+};
+
+struct bench_method {
+    const char *name;     /* Strings must outlive the run. */
+    const char *baseline; /* The method that compare() is given beside this one, or NULL. */
+    const char *policy;   /* For the suite's own use, and the drop-in's policy; may be NULL. */
+    const char *group;    /* A word that selects several methods in --methods, or NULL. */
+    int variant;          /* For the suite's own use. */
+    const void *data;     /* Likewise. */
+    bool drop_in;         /* Its process runs under `hywait run`. */
+    bool alone;           /* It disturbs others even when idle, so it runs after them, by itself. */
+    bool shares_process;  /* With the method added before it. */
+    bool optional;        /* It runs only when --methods asks for it. */
+};
+
+struct bench_workload {
+    const char *name;
+    int64_t duration_ns; /* These three are for the suite's own use. */
+    size_t size;
+    const void *data;
+};
+
+struct bench_plan {
+    const struct bench_suite *suite;
+    struct bench_options options;
+    size_t method_count, workload_count;
+    struct bench_method methods[BENCH_MAX_METHODS];
+    struct bench_workload workloads[BENCH_MAX_WORKLOADS];
+};
+
+/* What one cell measured in one round. */
+struct bench_sample {
+    size_t count;
+    struct bench_metric {
+        char name[32];
+        double value;
+    } metrics[BENCH_MAX_METRICS];
+    char skipped[BENCH_NAME_SIZE];
+};
+
+/* One for each process, opened before its first cell. */
+struct bench_device {
+    cl_platform_id platform;
+    cl_device_id id;
+    cl_context context;
+    bool simulated;
+};
+
+struct bench_cell {
+    const struct bench_options *options;
+    const struct bench_method *method;
+    const struct bench_workload *workload;
+    const struct bench_device *device;
+    unsigned round;
+    void *state; /* NULL in the first round, then whatever the cell left here. */
+    struct bench_sample sample;
+};
+
+struct bench_column {
+    const char *metric;
+    const char *heading;
+    struct formatted (*format)(double value); /* Such as format_duration. */
+    bool spread;                              /* Also show half the range over the rounds. */
+};
+
+struct bench_suite {
+    const char *name;
+    const char *summary;
+    unsigned rounds;
+    int64_t cell_ns, quick_cell_ns;
+    const struct bench_column *columns; /* Ends with {0}. The JSON has every metric. */
+
+    /* Adds methods and workloads. Every process runs it, so it depends on the options alone. */
+    void (*plan)(struct bench_plan *plan);
+
+    /* Runs in the method's process. A cell that emits nothing gets no row. Leave no thread busy. */
+    void (*measure)(struct bench_cell *cell);
+
+    /* The rest are optional. This frees a cell's state after its last round. */
+    void (*release)(void *state);
+
+    /* Emits more metrics, from the baseline's sample of the same workload and round. */
+    void (*compare)(struct bench_sample *sample, const struct bench_sample *baseline);
+
+    /* Adds to the finished report, and prints it in place of the plain table. */
+    void (*conclude)(const struct bench_plan *plan, json_t *report);
+
+    /* Lets --methods name any policy: gives the method that runs it. */
+    struct bench_method (*method_for_policy)(const char *policy);
+
+    bool simulates_time; /* It sleeps only through bench_sleep(), so it can run on sim-time. */
+};
+
+void bench_add_method(struct bench_plan *plan, struct bench_method method);
+void bench_add_workload(struct bench_plan *plan, struct bench_workload workload);
+
+/* Names end in their unit, such as _ns, or _share for a fraction. A leading '_' is not reported. */
+void bench_emit(struct bench_sample *sample, const char *metric, double value);
+double bench_metric(const struct bench_sample *sample, const char *metric); /* NaN if absent. */
+void bench_skip(struct bench_sample *sample, const char *reason); /* The row shows the reason. */
+
+/* A failure ends the method's process. Its rows show the message, and the others carry on. */
+_Noreturn void bench_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void bench_check_cl(cl_int code, const char *call);
+void bench_check(int result, const char *call);  /* For hywait's own calls. */
+void *bench_allocate(size_t count, size_t size); /* Zeroed. */
+
+/* Objects on the device. Each call fails the method if it cannot deliver. */
+cl_command_queue bench_queue(const struct bench_device *device,
+                             cl_command_queue_properties properties);
+cl_mem bench_buffer(const struct bench_device *device, size_t size, const void *contents_or_null);
+cl_program bench_program(const struct bench_device *device, const char *source, const char *flags);
+
+/*
+ * A new kernel, its arguments set, that keeps one work-item busy for duration_ns. Each has a name
+ * of its own, so nothing learned of one carries to the next. Release it with clReleaseKernel.
+ */
+cl_kernel bench_kernel(const struct bench_device *device, int64_t duration_ns);
+void bench_set_duration(cl_kernel kernel, int64_t duration_ns);
+
+/* Enqueue one work-item, through OpenCL or through hywait. The event may be NULL. */
+void bench_launch(cl_command_queue queue, cl_kernel kernel, cl_event *event);
+void bench_launch_attached(hywait_queue *queue, cl_kernel kernel, cl_event *event);
+
+/* What the whole process has used. The time is hywait__now(), so it follows simulated time. */
+struct bench_usage {
+    int64_t wall_ns, cpu_ns, wakeups;
+};
+struct bench_usage bench_usage_now(void);
+struct bench_usage bench_usage_since(struct bench_usage start);
+
+/* Emits cpu_share, wakeups_per_s and, for each of count operations, round_trip_ns, cpu_ns, wakeups.
+ */
+void bench_emit_usage(struct bench_sample *sample, struct bench_usage used, size_t count);
+
+void bench_sleep(int64_t duration_ns); /* nanosleep, with the thread's timer slack. */
+void bench_work(int64_t duration_ns);  /* Keeps the CPU busy. */
+
+/* Sorts the values, and gives the one at a share of the way up, such as 0.99. NaN for none. */
+double bench_quantile(double *values, size_t count, double share);
+
+#endif
