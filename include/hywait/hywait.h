@@ -3,6 +3,9 @@
 #define HYWAIT_HYWAIT_H
 
 #include <hywait/base.h>
+#include <hywait/callback.h>
+#include <hywait/feed.h>
+#include <hywait/port.h>
 #include <hywait/stats.h>
 #include <hywait/wait.h>
 
