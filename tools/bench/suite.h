@@ -20,6 +20,7 @@
 
 #define BENCH_MAX_METHODS 96
 #define BENCH_MAX_WORKLOADS 48
+#define BENCH_MAX_GOALS 128
 #define BENCH_MAX_METRICS 48
 #define BENCH_NAME_SIZE 128
 
@@ -32,9 +33,10 @@ struct bench_options {
     bool quick;            /* The whole run must take under 15 s. */
     bool curve;            /* A plot is wanted, so add the methods that draw hywait's curve. */
     uint64_t seed;
-    double scale;    /* Multiplies kernel durations. */
-    unsigned rounds; /* The user's, or else the suite's; 3 if neither says. */
-    int64_t cell_ns; /* The time to aim for in one cell: the user's, or else the suite's. */
+    bool simulated_time; /* The device is sim-time. */
+    double scale;        /* Multiplies kernel durations. */
+    unsigned rounds;     /* The user's, or else the suite's; 3 if neither says. */
+    int64_t cell_ns;     /* The time to aim for in one cell: the user's, or else the suite's. */
 };
 
 struct bench_method {
@@ -48,6 +50,8 @@ struct bench_method {
     bool alone;           /* It disturbs others even when idle, so it runs after them, by itself. */
     bool shares_process;  /* With the method added before it. */
     bool optional;        /* It runs only when --methods asks for it. */
+    const char *habits;   /* If set, it runs on the simulated GPU, with these, on every host. */
+    const char *queue_rule; /* A --queue option for `hywait run`, or NULL. */
 };
 
 struct bench_workload {
@@ -55,14 +59,24 @@ struct bench_workload {
     int64_t duration_ns; /* These three are for the suite's own use. */
     size_t size;
     const void *data;
+    bool optional;  /* It runs only when --workloads asks for it. */
+    bool busy_host; /* Other processes keep every core busy meanwhile. */
+};
+
+/* A bound on a metric's median, which the report shows beside it as met or missed. */
+struct bench_goal {
+    const char *workload, *method, *metric;
+    double limit;
+    bool at_least; /* Otherwise at most. */
 };
 
 struct bench_plan {
     const struct bench_suite *suite;
     struct bench_options options;
-    size_t method_count, workload_count;
+    size_t method_count, workload_count, goal_count;
     struct bench_method methods[BENCH_MAX_METHODS];
     struct bench_workload workloads[BENCH_MAX_WORKLOADS];
+    struct bench_goal goals[BENCH_MAX_GOALS];
 };
 
 /* What one cell measured in one round. */
@@ -81,6 +95,7 @@ struct bench_device {
     cl_device_id id;
     cl_context context;
     bool simulated;
+    double ticks_per_ns; /* For the kernels of tools/simgpu/kernels.h. */
 };
 
 struct bench_cell {
@@ -130,6 +145,7 @@ struct bench_suite {
 
 void bench_add_method(struct bench_plan *plan, struct bench_method method);
 void bench_add_workload(struct bench_plan *plan, struct bench_workload workload);
+void bench_add_goal(struct bench_plan *plan, struct bench_goal goal);
 
 /* Names end in their unit, such as _ns, or _share for a fraction. A leading '_' is not reported. */
 void bench_emit(struct bench_sample *sample, const char *metric, double value);

@@ -60,10 +60,15 @@ int child_receive(int channel, void *message, size_t size, int64_t timeout_ns)
     return TEMP_FAILURE_RETRY(recv(channel, message, size, 0)) == (ssize_t)size ? 0 : -EPIPE;
 }
 
+void child_dismiss(struct child *child)
+{
+    shutdown(child->channel, SHUT_RDWR); /* Siblings may hold copies that a close leaves open. */
+}
+
 int child_finish(struct child *child, int64_t timeout_ns)
 {
     int status = 0;
-    shutdown(child->channel, SHUT_RDWR); /* Siblings may hold copies that a close leaves open. */
+    child_dismiss(child);
     close(child->channel);
     for (int64_t waited_ns = 0; waitpid(child->pid, &status, WNOHANG) == 0;
          waited_ns += EXIT_POLL_NS) {

@@ -25,6 +25,9 @@ int child_start(struct child *child, int (*run)(int channel, const void *argumen
 int child_send(int channel, const void *message, size_t size);
 int child_receive(int channel, void *message, size_t size, int64_t timeout_ns);
 
+/* Ends the conversation without waiting, so that several children can leave at once. */
+void child_dismiss(struct child *child);
+
 /* Closes the channel, kills the child if it outstays the timeout, and returns its wait status. */
 int child_finish(struct child *child, int64_t timeout_ns);
 

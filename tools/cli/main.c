@@ -14,6 +14,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"bench", bench_command, "Measure hywait beside the driver and other ways of waiting"},
     {NULL, NULL, NULL},
 };
 

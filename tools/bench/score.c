@@ -1,0 +1,143 @@
+#include "tools/bench/score.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "tools/bench/report.h"
+
+#define NO_SLACK "+1ns"
+#define DROP_IN "drop-in/"
+#define LEAST_LATE_NS 1e3 /* A geometric mean needs a floor, and below this lateness is noise. */
+
+static bool is_peer(const json_t *row)
+{
+    return strcmp(bench_text(row, "group"), SCORE_PEERS) == 0;
+}
+
+static double cost_of(const json_t *row)
+{
+    return json_object_get(row, "error") ? NAN : bench_median(row, "cost_ns");
+}
+
+static const json_t *cheaper(const json_t *row, const json_t *other)
+{
+    return cost_of(other) < cost_of(row) || (isnan(cost_of(row)) && !isnan(cost_of(other))) ? other
+                                                                                            : row;
+}
+
+static const json_t *scored_row(const json_t *report, const char *workload, const char *method)
+{
+    char without_slack[BENCH_NAME_SIZE + sizeof NO_SLACK];
+    snprintf(without_slack, sizeof without_slack, "%s" NO_SLACK, method);
+    return cheaper(bench_row(report, workload, method), bench_row(report, workload, without_slack));
+}
+
+static void strip_slack(char method[BENCH_NAME_SIZE], const json_t *row)
+{
+    snprintf(method, BENCH_NAME_SIZE, "%s", bench_text(row, "method"));
+    char *suffix = strstr(method, NO_SLACK);
+    if (suffix && is_peer(row))
+        *suffix = '\0';
+}
+
+bool score_counts_row(const json_t *report, const json_t *row)
+{
+    char method[BENCH_NAME_SIZE];
+    strip_slack(method, row);
+    return json_object_get(row, "error") ||
+           scored_row(report, bench_text(row, "workload"), method) == row;
+}
+
+static bool beats_on_both(const json_t *peer, const json_t *ours)
+{
+    return bench_median(peer, "cpu_ns") < bench_median(ours, "cpu_ns") &&
+           fmax(bench_median(peer, "late_ns"), 0) < bench_median(ours, "late_ns");
+}
+
+static json_t *score_workload(const json_t *report, const char *workload)
+{
+    const json_t *ours = bench_row(report, workload, SCORE_HEADLINE), *best = NULL;
+    json_t *better_on_both = json_array(), *row;
+    size_t i;
+    json_array_foreach(json_object_get(report, "rows"), i, row)
+    {
+        if (!is_peer(row) || strcmp(bench_text(row, "workload"), workload) != 0)
+            continue;
+        best = cheaper(best, row);
+        if (beats_on_both(row, ours))
+            json_array_append(better_on_both, json_object_get(row, "method"));
+    }
+    return json_pack("{ss ss so so so so}", "workload", workload, "best_peer",
+                     bench_text(best, "method"), "best_peer_cost_ns",
+                     bench_json_number(cost_of(best)), "cost_ns", bench_json_number(cost_of(ours)),
+                     "lower_bound_ns",
+                     bench_json_number(cost_of(bench_row(report, workload, SCORE_BOUND))),
+                     "peers_better_on_both", better_on_both);
+}
+
+/* The library's method that makes the same calls as one of the drop-in's, or an empty name. */
+static void find_library_twin(char twin[BENCH_NAME_SIZE], const char *method)
+{
+    twin[0] = '\0';
+    if (strcmp(method, DROP_IN "finish") == 0)
+        snprintf(twin, BENCH_NAME_SIZE, SCORE_HEADLINE);
+    else if (strncmp(method, DROP_IN, strlen(DROP_IN)) == 0)
+        snprintf(twin, BENCH_NAME_SIZE, SCORE_HEADLINE "/%s", method + strlen(DROP_IN));
+}
+
+/* A mean is left unknown, as NaN spreads, unless the method has a figure for every workload. */
+static json_t *score_method(const json_t *report, const json_t *workloads, const char *method,
+                            const char *group)
+{
+    static const char *const keys[] = {"cpu_share",      "late_ns",         "cost_ns",
+                                       "times_balanced", "times_best_peer", "times_library"};
+    double means[BENCH_COUNT(keys)] = {0}, count = (double)json_array_size(workloads), worst = NAN;
+    char twin[BENCH_NAME_SIZE];
+    find_library_twin(twin, method);
+    size_t i;
+    json_t *scored;
+    json_array_foreach(workloads, i, scored)
+    {
+        const char *workload = bench_text(scored, "workload");
+        const json_t *row = scored_row(report, workload, method);
+        double cost_ns = cost_of(row), late_ns = bench_median(row, "late_ns");
+        double times_best = cost_ns / bench_number(scored, "best_peer_cost_ns");
+        const double values[] = {bench_median(row, "cpu_share"),
+                                 late_ns < LEAST_LATE_NS ? LEAST_LATE_NS : late_ns,
+                                 cost_ns,
+                                 cost_ns / bench_number(scored, "cost_ns"),
+                                 times_best,
+                                 cost_ns / cost_of(bench_row(report, workload, twin))};
+        for (size_t key = 0; key < BENCH_COUNT(keys); key++)
+            means[key] += log(values[key]) / count;
+        worst = fmax(worst, times_best);
+    }
+    json_t *score = json_pack("{ss ss so}", "method", method, "group", group,
+                              "worst_times_best_peer", bench_json_number(worst));
+    for (size_t key = 0; key < BENCH_COUNT(keys); key++)
+        json_object_set_new(score, keys[key], bench_json_number(exp(means[key])));
+    return score;
+}
+
+json_t *score_report(const json_t *report)
+{
+    json_t *workloads = json_array(), *methods = json_array(), *seen = json_object(), *item;
+    size_t i;
+    json_array_foreach(json_object_get(report, "workloads"), i, item)
+    {
+        if (json_is_string(item))
+            json_array_append_new(workloads, score_workload(report, json_string_value(item)));
+    }
+    json_array_foreach(json_object_get(report, "rows"), i, item)
+    {
+        char method[BENCH_NAME_SIZE];
+        strip_slack(method, item);
+        if (json_object_get(seen, method))
+            continue;
+        json_object_set_new(seen, method, json_true());
+        json_array_append_new(methods,
+                              score_method(report, workloads, method, bench_text(item, "group")));
+    }
+    json_decref(seen);
+    return json_pack("{so so}", "workloads", workloads, "methods", methods);
+}

@@ -1,0 +1,75 @@
+/* Time, CPU and wake-ups, read and spent alike in real and in simulated time. */
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "tools/bench/device.h"
+#include "tools/simgpu/simgpu.h"
+
+static const struct simgpu_control *simulator;
+static const struct hywait__simulated_clock *simulated_clock;
+
+void bench_simulate_time(cl_platform_id platform, uint64_t seed)
+{
+    simulator = simgpu_control_of(platform);
+    if (!simulator)
+        bench_fail("only the simulated GPU can run in simulated time");
+    simulated_clock = simulator->simulate(seed);
+    hywait__os_simulate(simulated_clock);
+}
+
+static struct bench_usage simulated_usage(void)
+{
+    struct simgpu_counters counters = simulator->counters();
+    return (struct bench_usage){hywait__now(), simulated_clock->cpu_ns() + counters.driver_cpu_ns,
+                                (int64_t)counters.wakeups};
+}
+
+struct bench_usage bench_usage_now(void)
+{
+    if (simulator)
+        return simulated_usage();
+    struct rusage usage = {0};
+    struct timespec cpu = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    return (struct bench_usage){hywait__now(), cpu.tv_sec * HYWAIT__SECOND + cpu.tv_nsec,
+                                usage.ru_nvcsw};
+}
+
+struct bench_usage bench_usage_since(struct bench_usage start)
+{
+    struct bench_usage now = bench_usage_now();
+    return (struct bench_usage){now.wall_ns - start.wall_ns, now.cpu_ns - start.cpu_ns,
+                                now.wakeups - start.wakeups};
+}
+
+void bench_emit_usage(struct bench_sample *sample, struct bench_usage used, size_t count)
+{
+    bench_emit(sample, "cpu_share", (double)used.cpu_ns / (double)used.wall_ns);
+    bench_emit(sample, "wakeups_per_s", 1e9 * (double)used.wakeups / (double)used.wall_ns);
+    bench_emit(sample, "round_trip_ns", (double)used.wall_ns / (double)count);
+    bench_emit(sample, "cpu_ns", (double)used.cpu_ns / (double)count);
+    bench_emit(sample, "wakeups", (double)used.wakeups / (double)count);
+}
+
+void bench_sleep(int64_t duration_ns)
+{
+    _Atomic uint32_t never_set = 0;
+    struct timespec duration = {duration_ns / HYWAIT__SECOND, duration_ns % HYWAIT__SECOND};
+    if (simulator)
+        simulated_clock->sleep(&never_set, 0, hywait__now() + duration_ns,
+                               prctl(PR_GET_TIMERSLACK));
+    else
+        nanosleep(&duration, NULL);
+}
+
+void bench_work(int64_t duration_ns)
+{
+    if (simulator) {
+        simulator->work(duration_ns);
+        return;
+    }
+    for (int64_t end_ns = hywait__now() + duration_ns; hywait__now() < end_ns;)
+        hywait__relax();
+}
