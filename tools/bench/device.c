@@ -218,3 +218,12 @@ cl_program bench_program(const struct bench_device *device, const char *source, 
     }
     return program;
 }
+
+bool bench_is_final(cl_event event)
+{
+    cl_int status = CL_QUEUED;
+    bench_check_cl(
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL),
+        "clGetEventInfo");
+    return status <= CL_COMPLETE;
+}

@@ -87,6 +87,13 @@ static cl_kernel create_kernel(const struct pool *pool, const char *name)
     return kernel;
 }
 
+static cl_kernel create_on_memory(const struct pool *pool, const char *name, cl_mem memory)
+{
+    cl_kernel kernel = create_kernel(pool, name);
+    bench_check_cl(clSetKernelArg(kernel, 0, sizeof memory, &memory), "clSetKernelArg");
+    return kernel;
+}
+
 static cl_kernel take_kernel(struct pool *pool, enum family family, cl_mem memory)
 {
     if (pool->used[family] == NAMES_PER_PROGRAM)
@@ -94,9 +101,7 @@ static cl_kernel take_kernel(struct pool *pool, enum family family, cl_mem memor
     char name[32];
     snprintf(name, sizeof name, "%s_%u", families[family].name,
              pool->first_name + pool->used[family]++);
-    cl_kernel kernel = create_kernel(pool, name);
-    bench_check_cl(clSetKernelArg(kernel, 0, sizeof memory, &memory), "clSetKernelArg");
-    return kernel;
+    return create_on_memory(pool, name, memory);
 }
 
 cl_uint bench_ticks(const struct bench_device *device, int64_t duration_ns)
@@ -122,6 +127,15 @@ cl_kernel bench_kernel(const struct bench_device *device, int64_t duration_ns)
 {
     struct pool *pool = pool_of(device);
     cl_kernel kernel = take_kernel(pool, BUSY, pool->out);
+    bench_set_duration(kernel, duration_ns);
+    return kernel;
+}
+
+cl_kernel bench_named_kernel(const struct bench_device *device, const char *name,
+                             int64_t duration_ns)
+{
+    const struct pool *pool = pool_of(device);
+    cl_kernel kernel = create_on_memory(pool, name, pool->out);
     bench_set_duration(kernel, duration_ns);
     return kernel;
 }

@@ -10,6 +10,10 @@ void bench_prepare_kernels(const struct bench_device *device);
 /* As bench_kernel(), but each launch takes the next duration from a schedule in device memory. */
 cl_kernel bench_scheduled_kernel(const struct bench_device *device, cl_mem schedule);
 
+/* As bench_kernel(), but by a fixed name from tools/simgpu/kernels.h, such as "busy_c". */
+cl_kernel bench_named_kernel(const struct bench_device *device, const char *name,
+                             int64_t duration_ns);
+
 /* Takes four cl_uint arguments, which are not yet set, and does nothing. */
 cl_kernel bench_empty_kernel(const struct bench_device *device);
 

@@ -5,15 +5,6 @@
 
 #define SHORTEST_SLEEP_NS 1e3 /* The originals count in microseconds. */
 
-static bool is_final(const struct peer_wait *wait)
-{
-    cl_int status = CL_QUEUED;
-    bench_check_cl(clGetEventInfo(wait->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                  &status, NULL),
-                   "clGetEventInfo");
-    return status <= CL_COMPLETE;
-}
-
 static void sleep_for(double duration_ns)
 {
     if (duration_ns >= SHORTEST_SLEEP_NS)
@@ -50,7 +41,7 @@ static void pause_for_callback(const struct peer_wait *wait)
 
 static void pause_polling(const struct peer_wait *wait)
 {
-    while (!is_final(wait))
+    while (!bench_is_final(wait->event))
         sleep_for(wait->peer->parameter);
 }
 
@@ -58,7 +49,7 @@ static void pause_agrona(const struct peer_wait *wait)
 {
     const uint64_t spins = 10, yields = 5;
     double sleep_ns = 1e3;
-    for (uint64_t idles = 0; !is_final(wait); idles++) {
+    for (uint64_t idles = 0; !bench_is_final(wait->event); idles++) {
         if (idles < spins) {
             hywait__relax();
         } else if (idles < spins + yields) {
@@ -103,7 +94,7 @@ static void learn_john(const struct peer_wait *wait, double waited_ns)
 static void pause_hashcat(const struct peer_wait *wait)
 {
     double damping = wait->peer->parameter;
-    for (long left = (long)(1 / damping); left && !is_final(wait); left--)
+    for (long left = (long)(1 / damping); left && !bench_is_final(wait->event); left--)
         sleep_for(damping * wait->memory->estimate_ns);
 }
 
@@ -126,7 +117,7 @@ static void pause_silentarmy(const struct peer_wait *wait)
 {
     for (;;) {
         double left_ns = wait->memory->estimate_ns - (double)(hywait__now() - wait->start_ns);
-        if (left_ns <= 0 || is_final(wait))
+        if (left_ns <= 0 || bench_is_final(wait->event))
             return;
         sleep_for(0.6 * left_ns);
     }
@@ -143,7 +134,7 @@ static void pause_pas(const struct peer_wait *wait)
     if (!memory->waits)
         return;
     sleep_for(memory->estimate_ns);
-    bool overslept = is_final(wait);
+    bool overslept = bench_is_final(wait->event);
     if (overslept == memory->overslept)
         memory->adjustment += overslept ? -0.1 : 0.01;
     else

@@ -187,9 +187,15 @@ static void show_progress(const struct run *run, const struct bench_request *req
     if (!terminal && !starts_round)
         return;
     clear_progress();
-    fprintf(stderr, "%3zu%%  round %u of %u  %.40s", 100 * run->cells_done / cells,
-            request->round + 1, plan->options.rounds,
-            terminal ? plan->workloads[request->workload].name : "\n");
+    fprintf(stderr, "%3zu%%  round %u of %u", 100 * run->cells_done / cells, request->round + 1,
+            plan->options.rounds);
+    if (plan->methods[request->method].alone)
+        fprintf(stderr, ", %s alone", plan->methods[process_of(plan, request->method)].name);
+    if (terminal)
+        fprintf(stderr, ": %s", plan->workloads[request->workload].name);
+    else
+        fputc('
+', stderr);
 }
 
 static int burn(int channel, const void *unused)

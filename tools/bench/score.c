@@ -82,7 +82,7 @@ static void find_library_twin(char twin[BENCH_NAME_SIZE], const char *method)
     if (strcmp(method, DROP_IN "finish") == 0)
         snprintf(twin, BENCH_NAME_SIZE, SCORE_HEADLINE);
     else if (strncmp(method, DROP_IN, strlen(DROP_IN)) == 0)
-        snprintf(twin, BENCH_NAME_SIZE, SCORE_HEADLINE "/%s", method + strlen(DROP_IN));
+        snprintf(twin, BENCH_NAME_SIZE, SCORE_HEADLINE "/%.32s", method + strlen(DROP_IN));
 }
 
 /* A mean is left unknown, as NaN spreads, unless the method has a figure for every workload. */

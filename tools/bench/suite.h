@@ -175,6 +175,8 @@ void bench_set_duration(cl_kernel kernel, int64_t duration_ns);
 void bench_launch(cl_command_queue queue, cl_kernel kernel, cl_event *event);
 void bench_launch_attached(hywait_queue *queue, cl_kernel kernel, cl_event *event);
 
+bool bench_is_final(cl_event event); /* One status query. */
+
 /* What the whole process has used. The time is hywait__now(), so it follows simulated time. */
 struct bench_usage {
     int64_t wall_ns, cpu_ns, wakeups;
