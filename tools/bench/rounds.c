@@ -194,8 +194,7 @@ static void show_progress(const struct run *run, const struct bench_request *req
     if (terminal)
         fprintf(stderr, ": %s", plan->workloads[request->workload].name);
     else
-        fputc('
-', stderr);
+        fputc('\n', stderr);
 }
 
 static int burn(int channel, const void *unused)

@@ -70,7 +70,7 @@ static struct runner *create_runner(const struct bench_cell *cell)
 
 static void release_kernels(struct runner *runner)
 {
-    for (size_t i = 0; i < runner->kernel_count; i++)
+    for (size_t i = 0; runner->kernels && i < runner->kernel_count; i++)
         if (runner->kernels[i].handle)
             clReleaseKernel(runner->kernels[i].handle);
     free(runner->kernels);

@@ -40,18 +40,18 @@ struct bench_options {
 };
 
 struct bench_method {
-    const char *name;     /* Strings must outlive the run. */
-    const char *baseline; /* The method that compare() is given beside this one, or NULL. */
-    const char *policy;   /* For the suite's own use, and the drop-in's policy; may be NULL. */
-    const char *group;    /* A word that selects several methods in --methods, or NULL. */
-    int variant;          /* For the suite's own use. */
-    const void *data;     /* Likewise. */
-    bool drop_in;         /* Its process runs under `hywait run`. */
-    bool alone;           /* It disturbs others even when idle, so it runs after them, by itself. */
-    bool shares_process;  /* With the method added before it. */
-    bool optional;        /* It runs only when --methods asks for it. */
-    const char *habits;   /* If set, it runs on the simulated GPU, with these, on every host. */
+    const char *name;       /* Strings must outlive the run. */
+    const char *baseline;   /* The method that compare() is given beside this one, or NULL. */
+    const char *policy;     /* For the suite's own use, and the drop-in's policy; may be NULL. */
+    const char *group;      /* A word that selects several methods in --methods, or NULL. */
+    const char *habits;     /* If set, it runs on the simulated GPU, with these, on every host. */
     const char *queue_rule; /* A --queue option for `hywait run`, or NULL. */
+    const void *data;       /* For the suite's own use. */
+    int variant;            /* Likewise. */
+    bool drop_in;           /* Its process runs under `hywait run`. */
+    bool alone;          /* It disturbs others even when idle, so it runs after them, by itself. */
+    bool shares_process; /* With the method added before it. */
+    bool optional;       /* It runs only when --methods asks for it. */
 };
 
 struct bench_workload {
