@@ -1,0 +1,118 @@
+/*
+ * Commands and their events. A command starts when nothing blocks it, and ends on a timer, which is
+ * when it touches memory. It is signalled once its batch has ended: then waits for it return, and
+ * its callbacks fall due.
+ */
+#ifndef HYWAIT_SIMGPU_COMMAND_H
+#define HYWAIT_SIMGPU_COMMAND_H
+
+#include "tools/simgpu/driver.h"
+
+/* Bytes laid out in rows and slices. */
+struct sim_view {
+    char *base;
+    size_t row_pitch, slice_pitch;
+    bool on_host;
+};
+
+struct sim_command {
+    int64_t duration_ns;
+    cl_int outcome;
+    bool touches_host;
+    cl_mem held[2];
+    /* Either may be NULL. Neither is called once the command has failed. */
+    void (*on_start)(cl_event event);
+    void (*on_end)(cl_event event);
+    void *scratch; /* Freed with the command. */
+    union {
+        struct {
+            struct sim_view to, from;
+            size_t region[3];
+        } copy;
+        struct {
+            cl_uint *words;
+            size_t word_count, first_item, item_count;
+            cl_uint values[3];
+        } kernel;
+        size_t pointer_count;
+    };
+};
+
+/* What every enqueue is told. */
+struct sim_request {
+    cl_command_queue queue;
+    cl_command_type type;
+    cl_bool blocking;
+    cl_uint wait_count;
+    const cl_event *wait_list;
+    cl_event *event;
+};
+#define SIM_EVENT_PARAMETERS cl_uint wait_count, const cl_event *wait_list, cl_event *event
+#define SIM_REQUEST(type, blocking) \
+    (&(struct sim_request){queue, type, blocking, wait_count, wait_list, event})
+
+enum sim_stage {
+    SIM_BLOCKED,
+    SIM_STARTED,
+    SIM_ENDED,
+    SIM_SIGNALLED
+};
+
+struct _cl_event {
+    struct sim_object object;
+    cl_context context;
+    cl_command_queue queue; /* NULL for a user event. */
+    cl_command_type type;
+    enum sim_stage stage;
+    bool closes_batch;
+    bool covers_queue; /* It waits for every earlier command. */
+    size_t blockers;
+    uint64_t serial;    /* In the order of enqueueing. */
+    uint64_t end_order; /* In the order of ending, over all queues. */
+    int64_t queued_ns, submitted_ns, start_ns, end_ns;
+    int64_t earliest_end_ns; /* Lets a sleeping wait skip the commands ahead. */
+    struct sim_command command;
+    STAILQ_HEAD(, sim_dependent) dependents;
+    STAILQ_HEAD(, sim_callback) callbacks;
+    TAILQ_ENTRY(_cl_event) in_queue;
+    STAILQ_ENTRY(_cl_event) in_unpublished;
+};
+
+struct _cl_command_queue {
+    struct sim_object object;
+    cl_context context;
+    cl_device_id device;
+    cl_command_queue_properties properties;
+    cl_queue_properties property_list[5];
+    size_t property_list_size;
+    TAILQ_HEAD(sim_commands, _cl_event) commands; /* Those not yet signalled. */
+    cl_event first_unflushed;
+    cl_event barrier; /* The last one, until it ends. */
+    size_t running;
+    uint64_t last_end_order;
+};
+
+/* command.c */
+cl_event sim_create_event(cl_context context, cl_command_queue queue, cl_command_type type);
+cl_int sim_check_request(const struct sim_request *request);
+/* Takes a request that passed the check. */
+cl_int sim_enqueue(const struct sim_request *request, const struct sim_command *command);
+/* Checks and enqueues a command that only keeps its place in the order. */
+cl_int sim_enqueue_nothing(const struct sim_request *request);
+void sim_flush(cl_command_queue queue);
+void sim_end_command(void *event);
+
+/* wait.c */
+void sim_wait(size_t count, const cl_event *events);
+void sim_finish(cl_command_queue queue);
+/* Blocks while the device works towards the event: never behind a user event that is unset. */
+void sim_stall(cl_event event, bool spinning);
+/* A synchronisation point: the host now sees all that ended up to this place in the order. */
+void sim_synchronise(uint64_t end_order);
+void sim_publish_later(cl_event event);
+cl_int sim_visible_status(cl_event event);
+
+/* callback.c */
+void sim_schedule_callbacks(cl_event event, int64_t signalled_ns);
+
+#endif

@@ -1,0 +1,48 @@
+/* Programs and kernels. Nothing is compiled: a build only reads the kernels' signatures. */
+#ifndef HYWAIT_SIMGPU_PROGRAM_H
+#define HYWAIT_SIMGPU_PROGRAM_H
+
+#include "tools/simgpu/memory.h"
+
+#define SIM_MAX_ARGUMENTS 64
+
+enum sim_parameter {
+    SIM_WORD, /* A scalar of four bytes. */
+    SIM_VALUE,
+    SIM_POINTER,
+    SIM_LOCAL
+};
+
+struct sim_signature {
+    STAILQ_ENTRY(sim_signature) link;
+    cl_uint count;
+    enum sim_parameter parameters[SIM_MAX_ARGUMENTS];
+    char name[];
+};
+
+struct _cl_program {
+    struct sim_object object;
+    cl_context context;
+    char *source;
+    char *options; /* NULL until it is built. */
+    STAILQ_HEAD(, sim_signature) signatures;
+};
+
+struct sim_argument {
+    bool set;
+    cl_uint word;
+    cl_mem memory;
+    void *svm;
+};
+
+struct _cl_kernel {
+    struct sim_object object;
+    cl_program program;
+    const struct sim_signature *signature;
+    struct sim_argument arguments[SIM_MAX_ARGUMENTS];
+};
+
+/* signature.c */
+void sim_read_signatures(cl_program program);
+
+#endif

@@ -1,0 +1,83 @@
+/* Finds "kernel ... void name(parameters)" in source text. Macros are not expanded. */
+#include "tools/simgpu/program.h"
+
+#include <ctype.h>
+#include <string.h>
+
+struct token {
+    const char *text;
+    size_t length; /* 0 at the end of the source. */
+};
+
+static const char *skip_blanks(const char *text)
+{
+    for (;;) {
+        if (isspace((unsigned char)*text)) {
+            text++;
+        } else if (strncmp(text, "//", 2) == 0) {
+            text += strcspn(text, "\n");
+        } else if (strncmp(text, "/*", 2) == 0) {
+            const char *end = strstr(text + 2, "*/");
+            text = end ? end + 2 : text + strlen(text);
+        } else {
+            return text;
+        }
+    }
+}
+
+/* A token is a word, or one other character. */
+static bool advance(struct token *token)
+{
+    const char *text = skip_blanks(token->text + token->length);
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+        length++;
+    *token = (struct token){text, length ? length : *text != '\0'};
+    return token->length > 0;
+}
+
+static bool is(const struct token *token, const char *word)
+{
+    return token->length == strlen(word) && memcmp(token->text, word, token->length) == 0;
+}
+
+/* Reads up to the comma or bracket that ends the parameter. False if there is none: "(void)". */
+static bool read_parameter(struct token *token, enum sim_parameter *kind)
+{
+    bool local = false, present = false;
+    *kind = SIM_VALUE;
+    for (int depth = 0; advance(token) && (depth > 0 || !strchr(",)", *token->text));) {
+        depth += is(token, "(") - is(token, ")");
+        present |= !is(token, "void");
+        local |= is(token, "local") || is(token, "__local");
+        if (is(token, "*") || is(token, "image2d_t"))
+            *kind = local ? SIM_LOCAL : SIM_POINTER;
+        else if (*kind == SIM_VALUE && (is(token, "uint") || is(token, "float")))
+            *kind = SIM_WORD;
+    }
+    return present;
+}
+
+static void read_kernel(struct token *token, cl_program program)
+{
+    while (advance(token) && !is(token, "void"))
+        if (is(token, ";") || is(token, "{"))
+            return;
+    advance(token);
+    struct token name = *token;
+    if (!advance(token) || !is(token, "("))
+        return;
+    struct sim_signature *signature = sim_allocate(sizeof *signature + name.length + 1);
+    memcpy(signature->name, name.text, name.length);
+    do
+        signature->count += read_parameter(token, &signature->parameters[signature->count]);
+    while (is(token, ",") && signature->count < SIM_MAX_ARGUMENTS);
+    STAILQ_INSERT_TAIL(&program->signatures, signature, link);
+}
+
+void sim_read_signatures(cl_program program)
+{
+    for (struct token token = {program->source, 0}; advance(&token);)
+        if (is(&token, "kernel") || is(&token, "__kernel"))
+            read_kernel(&token, program);
+}

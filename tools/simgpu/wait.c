@@ -1,0 +1,96 @@
+/* The driver's own waits, and what the host gets to see without one. */
+#include "tools/simgpu/memory.h"
+
+#include <stdlib.h>
+
+static STAILQ_HEAD(, _cl_event) unpublished = STAILQ_HEAD_INITIALIZER(unpublished);
+static uint64_t synchronised_order;
+
+/* The command's scratch holds what it read, for the host's memory. */
+void sim_publish_later(cl_event event)
+{
+    sim_hold(event);
+    sim_hold(event->command.held[1]); /* A map's bytes go to its buffer's mirror. */
+    STAILQ_INSERT_TAIL(&unpublished, event, in_unpublished);
+}
+
+void sim_synchronise(uint64_t end_order)
+{
+    if (end_order > synchronised_order)
+        synchronised_order = end_order;
+    while (!STAILQ_EMPTY(&unpublished) && STAILQ_FIRST(&unpublished)->end_order <= end_order) {
+        cl_event event = STAILQ_FIRST(&unpublished);
+        struct sim_command *command = &event->command;
+        STAILQ_REMOVE_HEAD(&unpublished, in_unpublished);
+        sim_copy_rect(command->copy.to, sim_packed_view(command->scratch, command->copy.region),
+                      command->copy.region);
+        sim_drop(command->held[1]);
+        sim_drop(event);
+    }
+}
+
+cl_int sim_visible_status(cl_event event)
+{
+    bool hidden = sim.habits.status_in_wait && event->queue;
+    if (event->stage == SIM_SIGNALLED && (!hidden || event->end_order <= synchronised_order))
+        return event->command.outcome;
+    if (event->queue && !event->submitted_ns)
+        return CL_QUEUED;
+    bool running = event->stage != SIM_BLOCKED && event->start_ns <= sim.now_ns;
+    return running && !hidden ? CL_RUNNING : CL_SUBMITTED;
+}
+
+static void block_on(cl_event event)
+{
+    sim_hold(event);
+    while (event->stage != SIM_SIGNALLED)
+        sim_pause(event->earliest_end_ns, !sim.habits.sleep_wait);
+    sim_synchronise(event->end_order);
+    sim_drop(event);
+}
+
+static void count_wait(bool blocked, int64_t since_ns)
+{
+    sim.counters.waits++;
+    sim.counters.blocked += blocked;
+    if (blocked && sim.habits.sleep_wait)
+        sim_charge_sleep(since_ns);
+}
+
+void sim_wait(size_t count, const cl_event *events)
+{
+    int64_t since_ns = sim.now_ns;
+    bool blocked = false;
+    for (size_t i = 0; i < count; i++) {
+        sim_flush(events[i]->queue);
+        blocked |= events[i]->stage != SIM_SIGNALLED;
+    }
+    for (size_t i = count; i-- > 0;) /* The last tends to end last: one sleep then does for all. */
+        block_on(events[i]);
+    count_wait(blocked, since_ns);
+}
+
+void sim_finish(cl_command_queue queue)
+{
+    int64_t since_ns = sim.now_ns;
+    cl_event last = TAILQ_LAST(&queue->commands, sim_commands);
+    uint64_t last_serial = last ? last->serial : 0;
+    sim_hold(queue);
+    sim_flush(queue);
+    if (last)
+        block_on(last);
+    while (!TAILQ_EMPTY(&queue->commands) && TAILQ_FIRST(&queue->commands)->serial < last_serial)
+        block_on(TAILQ_FIRST(&queue->commands));
+    sim_synchronise(queue->last_end_order);
+    count_wait(last_serial != 0, since_ns);
+    sim_drop(queue);
+}
+
+void sim_stall(cl_event event, bool spinning)
+{
+    sim_flush(event->queue);
+    sim_hold(event);
+    while (event->stage != SIM_SIGNALLED && event->queue && event->queue->running)
+        sim_pause(0, spinning);
+    sim_drop(event);
+}
