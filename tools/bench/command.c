@@ -10,6 +10,7 @@
 #include "tools/bench/chart.h"
 #include "tools/bench/plan.h"
 #include "tools/bench/report.h"
+#include "tools/bench/score.h"
 #include "tools/bench/suites.h"
 #include "tools/cli/commands.h"
 #include "tools/common/text.h"
@@ -153,7 +154,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (settings->from && (!settings->plot || settings->json))
             argp_error(state, "--from goes with --plot, and not with --json");
-        if (settings->plot && !settings->from && !settings->suite->method_for_policy)
+        if (settings->plot && !settings->from && settings->suite->conclude != score_conclude)
             argp_error(state, "the %s suite has no plot", settings->suite->name);
         return 0;
     default:
