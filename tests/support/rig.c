@@ -15,6 +15,13 @@ static const struct hywait__simulated_clock *simulated_clock;
 static const struct simgpu_control *simulated_driver;
 static atomic_int open_rigs;
 
+/* PoCL's compiler never frees its state. Weak, so that a test may bring its own list. */
+__attribute__((weak, visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
+}
+
 void rig_abort(const char *file, int line, const char *what, int code)
 {
     fprintf(stderr, code ? "%s:%d: %s gave %d\n" : "%s:%d: %s does not hold\n", file, line, what,

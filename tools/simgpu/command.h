@@ -100,7 +100,7 @@ cl_int sim_enqueue(const struct sim_request *request, const struct sim_command *
 /* Checks and enqueues a command that only keeps its place in the order. */
 cl_int sim_enqueue_nothing(const struct sim_request *request);
 void sim_flush(cl_command_queue queue);
-void sim_end_command(void *event);
+void sim_end_command(void *ended);
 
 /* wait.c */
 void sim_wait(size_t count, const cl_event *events);

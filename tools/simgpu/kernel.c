@@ -24,9 +24,7 @@ static cl_kernel create_kernel(cl_program program, const char *name, cl_int *err
     cl_int fault = check_built(program);
     if (fault || !name)
         return sim_result(NULL, fault ? fault : CL_INVALID_VALUE, error);
-    const struct sim_signature *signature = STAILQ_FIRST(&program->signatures);
-    while (signature && strcmp(signature->name, name) != 0)
-        signature = STAILQ_NEXT(signature, link);
+    const struct sim_signature *signature = sim_find_signature(program, name);
     if (!signature)
         return sim_result(NULL, CL_INVALID_KERNEL_NAME, error);
     return sim_result(make_kernel(program, signature), CL_SUCCESS, error);
@@ -65,6 +63,8 @@ static cl_kernel clone_kernel(cl_kernel kernel, cl_int *error)
 static cl_int read_argument(enum sim_parameter kind, size_t size, const void *value,
                             struct sim_argument *argument)
 {
+    if (kind == SIM_UNKNOWN)
+        return CL_SUCCESS;
     if (size == 0 || (kind == SIM_WORD && size != sizeof(cl_uint)) ||
         (kind == SIM_POINTER && size != sizeof(cl_mem)))
         return CL_INVALID_ARG_SIZE;
@@ -105,7 +105,7 @@ static cl_int set_svm_argument(cl_kernel kernel, cl_uint index, const void *poin
     cl_int error = check_index(kernel, index);
     if (error)
         return error;
-    if (kernel->signature->parameters[index] != SIM_POINTER)
+    if (kernel->signature->parameters[index] != SIM_POINTER && !kernel->signature->guessed)
         return CL_INVALID_ARG_VALUE;
     kernel->arguments[index] = (struct sim_argument){.set = true, .svm = (void *)pointer};
     return CL_SUCCESS;

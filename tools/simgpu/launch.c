@@ -89,7 +89,7 @@ static cl_int check_kernel(cl_kernel kernel, cl_context context)
         return CL_INVALID_KERNEL;
     if (kernel->program->context != context)
         return CL_INVALID_CONTEXT;
-    for (cl_uint i = 0; i < kernel->signature->count; i++)
+    for (cl_uint i = 0; i < kernel->signature->count && !kernel->signature->guessed; i++)
         if (!kernel->arguments[i].set)
             return CL_INVALID_KERNEL_ARGS;
     return CL_SUCCESS;

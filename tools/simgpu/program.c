@@ -109,9 +109,12 @@ static cl_int kernels_info(cl_program program, cl_program_info name, SIM_INFO_PA
 {
     if (!program->options)
         return CL_INVALID_PROGRAM_EXECUTABLE;
-    char *names = sim_allocate(strlen(program->source) + 1);
+    size_t size = 1, count = 0;
+    for (const struct sim_signature *signature = STAILQ_FIRST(&program->signatures); signature;
+         signature = STAILQ_NEXT(signature, link))
+        size += strlen(signature->name) + 1;
+    char *names = sim_allocate(size);
     char *end = names;
-    size_t count = 0;
     for (const struct sim_signature *signature = STAILQ_FIRST(&program->signatures); signature;
          signature = STAILQ_NEXT(signature, link))
         end = stpcpy(stpcpy(end, count++ ? ";" : ""), signature->name);

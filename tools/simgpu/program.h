@@ -10,12 +10,14 @@ enum sim_parameter {
     SIM_WORD, /* A scalar of four bytes. */
     SIM_VALUE,
     SIM_POINTER,
-    SIM_LOCAL
+    SIM_LOCAL,
+    SIM_UNKNOWN
 };
 
 struct sim_signature {
     STAILQ_ENTRY(sim_signature) link;
     cl_uint count;
+    bool guessed; /* Made by macros: it takes any arguments. */
     enum sim_parameter parameters[SIM_MAX_ARGUMENTS];
     char name[];
 };
@@ -44,5 +46,7 @@ struct _cl_kernel {
 
 /* signature.c */
 void sim_read_signatures(cl_program program);
+/* NULL if the program can have no kernel of that name. */
+const struct sim_signature *sim_find_signature(cl_program program, const char *name);
 
 #endif

@@ -58,6 +58,14 @@ static bool read_parameter(struct token *token, enum sim_parameter *kind)
     return present;
 }
 
+static struct sim_signature *add_signature(cl_program program, struct token name)
+{
+    struct sim_signature *signature = sim_allocate(sizeof *signature + name.length + 1);
+    memcpy(signature->name, name.text, name.length);
+    STAILQ_INSERT_TAIL(&program->signatures, signature, link);
+    return signature;
+}
+
 static void read_kernel(struct token *token, cl_program program)
 {
     while (advance(token) && !is(token, "void"))
@@ -67,12 +75,10 @@ static void read_kernel(struct token *token, cl_program program)
     struct token name = *token;
     if (!advance(token) || !is(token, "("))
         return;
-    struct sim_signature *signature = sim_allocate(sizeof *signature + name.length + 1);
-    memcpy(signature->name, name.text, name.length);
+    struct sim_signature *signature = add_signature(program, name);
     do
         signature->count += read_parameter(token, &signature->parameters[signature->count]);
     while (is(token, ",") && signature->count < SIM_MAX_ARGUMENTS);
-    STAILQ_INSERT_TAIL(&program->signatures, signature, link);
 }
 
 void sim_read_signatures(cl_program program)
@@ -80,4 +86,28 @@ void sim_read_signatures(cl_program program)
     for (struct token token = {program->source, 0}; advance(&token);)
         if (is(&token, "kernel") || is(&token, "__kernel"))
             read_kernel(&token, program);
+}
+
+static bool macros_could_make(const char *source, const char *name)
+{
+    if (strstr(source, "##"))
+        return true;
+    for (struct token token = {source, 0}; advance(&token);)
+        if (is(&token, name))
+            return strstr(source, "#define") || strstr(source, "#include");
+    return false;
+}
+
+const struct sim_signature *sim_find_signature(cl_program program, const char *name)
+{
+    struct sim_signature *signature = STAILQ_FIRST(&program->signatures);
+    while (signature && strcmp(signature->name, name) != 0)
+        signature = STAILQ_NEXT(signature, link);
+    if (signature || !macros_could_make(program->source, name))
+        return signature;
+    signature = add_signature(program, (struct token){name, strlen(name)});
+    signature->guessed = true;
+    for (; signature->count < SIM_MAX_ARGUMENTS; signature->count++)
+        signature->parameters[signature->count] = SIM_UNKNOWN;
+    return signature;
 }

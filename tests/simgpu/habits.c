@@ -1,0 +1,333 @@
+/* Each habit shows when it is chosen, and only then. */
+#include "tests/support/check.h"
+
+#include <criterion/redirect.h>
+#include <string.h>
+
+static struct rig rig;
+
+static void open_with(const char *habits)
+{
+    rig = rig_open(habits);
+    rig_simulate(&rig, 1);
+}
+
+static void close_rig(void)
+{
+    rig_close(&rig);
+}
+
+TestSuite(habits, .timeout = 120);
+
+/* What an experiment yields under some habits. */
+static int64_t under(const char *habits, int64_t (*experiment)(void))
+{
+    open_with(habits);
+    int64_t result = experiment();
+    close_rig();
+    return result;
+}
+
+static int64_t cpu_of_a_wait(void)
+{
+    int64_t before_ns = rig_cpu_ns();
+    clReleaseEvent(rig_run(&rig, rig.queue, 10 * MS));
+    clFinish(rig.queue);
+    return rig_cpu_ns() - before_ns;
+}
+
+Test(habits, waits_spin_or_sleep)
+{
+    CHECK_BETWEEN(under("", cpu_of_a_wait), 10 * MS, 10 * MS + 20 * US);
+    CHECK_BETWEEN(under("sleep-wait", cpu_of_a_wait), 10 * US, 100 * US);
+}
+
+static void note_time(cl_event event, cl_int status, void *time_ns)
+{
+    (void)event;
+    (void)status;
+    *(int64_t *)time_ns = rig_now();
+}
+
+/* -1 if the callback never comes. */
+static int64_t callback_delay(cl_event event)
+{
+    int64_t called_ns = 0;
+    REQUIRE_OK(clSetEventCallback(event, CL_COMPLETE, note_time, &called_ns));
+    rig_sleep(50 * MS);
+    int64_t delay_ns = called_ns ? called_ns - rig.sim->end_ns(event) : -1;
+    clReleaseEvent(event);
+    return delay_ns;
+}
+
+static int64_t delay_after_1ms(void)
+{
+    return callback_delay(rig_run(&rig, rig.queue, MS));
+}
+
+static int64_t delay_after_nothing(void)
+{
+    return callback_delay(rig_run(&rig, rig.queue, 0));
+}
+
+static int64_t cpu_of_a_callback(void)
+{
+    int64_t before_ns = rig_cpu_ns();
+    delay_after_1ms();
+    return rig_cpu_ns() - before_ns;
+}
+
+Test(habits, late_callbacks_come_on_a_tick_and_burn_a_core)
+{
+    CHECK_BETWEEN(under("", delay_after_1ms), 18900 * US, 19 * MS);
+    CHECK_BETWEEN(under("", cpu_of_a_callback), 19 * MS, 21 * MS);
+    CHECK_BETWEEN(under("", delay_after_nothing), 0, US);
+    CHECK_BETWEEN(under("prompt-callbacks", delay_after_1ms), 0, US);
+    CHECK_BETWEEN(under("prompt-callbacks", cpu_of_a_callback), 0, 100 * US);
+}
+
+static int64_t delay_after_failure(void)
+{
+    return callback_delay(rig_run_failing(&rig, rig.queue, MS, -5));
+}
+
+Test(habits, muted_failures_call_nobody_back)
+{
+    CHECK_BETWEEN(under("prompt-callbacks", delay_after_failure), 0, US);
+    CHECK_EQUAL(under("prompt-callbacks,mute-failures", delay_after_failure), -1);
+}
+
+static int64_t status_after(cl_event event, int64_t sleep_ns)
+{
+    rig_sleep(sleep_ns);
+    cl_int status = rig_status(event);
+    REQUIRE_OK(clWaitForEvents(1, &event));
+    REQUIRE(rig_status(event) == CL_COMPLETE);
+    clReleaseEvent(event);
+    return status;
+}
+
+static int64_t status_without_flush(void)
+{
+    return status_after(rig_run(&rig, rig.queue, MS), 5 * MS);
+}
+
+static int64_t status_with_flush(void)
+{
+    cl_event event = rig_run(&rig, rig.queue, MS);
+    clFlush(rig.queue);
+    return status_after(event, 5 * MS);
+}
+
+Test(habits, lazy_work_starts_at_a_flush)
+{
+    CHECK_EQUAL(under("", status_without_flush), CL_COMPLETE);
+    CHECK_EQUAL(under("lazy", status_without_flush), CL_QUEUED);
+    CHECK_EQUAL(under("lazy", status_with_flush), CL_COMPLETE);
+}
+
+Test(habits, status_moves_only_in_a_wait)
+{
+    CHECK_EQUAL(under("status-in-wait", status_with_flush), CL_SUBMITTED);
+}
+
+static int64_t time_for_first_of_ten(bool flush_after_first)
+{
+    int64_t start_ns = rig_now();
+    cl_event first = rig_run(&rig, rig.queue, MS);
+    if (flush_after_first)
+        clFlush(rig.queue);
+    for (int i = 1; i < 10; i++)
+        clReleaseEvent(rig_run(&rig, rig.queue, MS));
+    clWaitForEvents(1, &first);
+    clReleaseEvent(first);
+    return (rig_now() - start_ns) / MS;
+}
+
+static int64_t ms_for_first(void)
+{
+    return time_for_first_of_ten(false);
+}
+
+static int64_t ms_for_flushed_first(void)
+{
+    return time_for_first_of_ten(true);
+}
+
+Test(habits, a_batch_completes_together)
+{
+    CHECK_EQUAL(under("", ms_for_first), 1);
+    CHECK_EQUAL(under("batch", ms_for_first), 10);
+    CHECK_EQUAL(under("batch", ms_for_flushed_first), 1);
+}
+
+Test(habits, a_batch_does_not_wait_for_a_later_user_event)
+{
+    open_with("batch");
+    cl_event gate = rig_user_event(&rig);
+    cl_event first = rig_run(&rig, rig.queue, MS);
+    clReleaseEvent(rig_run_after(&rig, rig.queue, MS, gate));
+    CHECK_EQUAL(clWaitForEvents(1, &first), CL_SUCCESS);
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    clReleaseEvent(gate);
+    clReleaseEvent(first);
+    close_rig();
+}
+
+static int64_t first_status(void)
+{
+    return status_after(rig_run(&rig, rig.queue, 10 * MS), MS);
+}
+
+Test(habits, a_query_blocks)
+{
+    CHECK_EQUAL(under("", first_status), CL_RUNNING);
+    CHECK_EQUAL(under("blocking-query", first_status), CL_COMPLETE);
+}
+
+static cl_event run_and_read(cl_uint *result)
+{
+    cl_event read = NULL;
+    clReleaseEvent(rig_run(&rig, rig.queue, 5 * MS));
+    REQUIRE_OK(clEnqueueReadBuffer(rig.queue, rig.out, CL_FALSE, 0, sizeof *result, result, 0, NULL,
+                                   &read));
+    return read;
+}
+
+static int64_t data_after_polling(void)
+{
+    cl_uint result = 0;
+    cl_event read = run_and_read(&result);
+    while (rig_status(read) != CL_COMPLETE)
+        continue;
+    cl_uint polled = result;
+    status_after(read, 0);
+    REQUIRE(result == 5 * MS);
+    return polled;
+}
+
+Test(habits, data_is_published_only_in_a_wait)
+{
+    CHECK_EQUAL(under("", data_after_polling), 5 * MS);
+    CHECK_EQUAL(under("publish-in-wait", data_after_polling), 0);
+}
+
+static int64_t ms_to_enqueue_a_read(void)
+{
+    cl_uint result = 0;
+    int64_t start_ns = rig_cpu_ns();
+    cl_event read = run_and_read(&result);
+    int64_t taken_ns = rig_cpu_ns() - start_ns;
+    status_after(read, 0);
+    return taken_ns / MS;
+}
+
+static int64_t ms_to_enqueue_behind_a_gate(void)
+{
+    static cl_uint result;
+    cl_event gate = rig_user_event(&rig);
+    clEnqueueBarrierWithWaitList(rig.queue, 1, &gate, NULL);
+    int64_t start_ns = rig_now();
+    clReleaseEvent(run_and_read(&result));
+    int64_t taken_ns = rig_now() - start_ns;
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    clReleaseEvent(gate);
+    return taken_ns / MS;
+}
+
+Test(habits, a_transfer_spins_in_its_enqueue)
+{
+    CHECK_EQUAL(under("", ms_to_enqueue_a_read), 0);
+    CHECK_EQUAL(under("spin-enqueue", ms_to_enqueue_a_read), 5);
+    CHECK_EQUAL(under("spin-enqueue", ms_to_enqueue_behind_a_gate), 0);
+}
+
+static int64_t failures_in_twelve(void)
+{
+    int64_t failures = 0;
+    for (int i = 0; i < 12; i++) {
+        cl_event event = rig_run(&rig, rig.queue, US);
+        failures += clWaitForEvents(1, &event) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST &&
+                    rig_status(event) == CL_OUT_OF_RESOURCES;
+        clReleaseEvent(event);
+    }
+    return failures;
+}
+
+Test(habits, kernels_fail_in_turn)
+{
+    CHECK_EQUAL(under("", failures_in_twelve), 0);
+    CHECK_EQUAL(under("fail-every=4", failures_in_twelve), 3);
+}
+
+static int64_t ms_for_two_queues(void)
+{
+    cl_command_queue other = rig_queue(&rig, 0);
+    int64_t start_ns = rig_now();
+    cl_event events[] = {rig_run(&rig, rig.queue, 3 * MS), rig_run(&rig, other, 3 * MS)};
+    clWaitForEvents(2, events);
+    clReleaseEvent(events[0]);
+    clReleaseEvent(events[1]);
+    clReleaseCommandQueue(other);
+    return (rig_now() - start_ns) / MS;
+}
+
+Test(habits, queues_share_the_device)
+{
+    CHECK_EQUAL(under("", ms_for_two_queues), 3);
+    CHECK_EQUAL(under("shared-device", ms_for_two_queues), 6);
+}
+
+static int64_t short_sleep(void)
+{
+    int64_t start_ns = rig_now();
+    rig_sleep(100 * US);
+    return rig_now() - start_ns;
+}
+
+Test(habits, coarse_timers_fire_on_the_millisecond)
+{
+    CHECK_BETWEEN(under("", short_sleep), 100 * US, 110 * US);
+    CHECK_BETWEEN(under("coarse-timers", short_sleep), MS, MS + 40 * US);
+}
+
+static int64_t device_count(void)
+{
+    cl_uint count = 0;
+    clGetDeviceIDs(rig.platform, CL_DEVICE_TYPE_GPU, 0, NULL, &count);
+    return count;
+}
+
+Test(habits, the_list_is_read_as_people_type_it)
+{
+    CHECK_EQUAL(under("", device_count), 1);
+    CHECK_EQUAL(under(" Lazy, DEVICES = 3 ,\r\n", device_count), 3);
+}
+
+Test(habits, a_bad_word_is_quoted_and_changes_nothing)
+{
+    open_with("devices=2");
+    cr_assert(strstr(rig.sim->configure("devices=3,lazzy"), "\"lazzy\""));
+    cr_assert(strstr(rig.sim->configure("lazy=1"), "\"lazy=1\""));
+    cr_assert(strstr(rig.sim->configure("devices=17"), "from 1 to 16"));
+    cr_assert(strstr(rig.sim->configure("fail-every"), "needs a number"));
+    CHECK_EQUAL(device_count(), 2);
+    close_rig();
+}
+
+Test(habits, the_environment_chooses_them)
+{
+    setenv("OCL_ICD_VENDORS", SIMGPU_PATH, 1);
+    setenv(SIMGPU_VARIABLE, "devices=5", 1);
+    CHECK_EQUAL(clGetPlatformIDs(1, &rig.platform, NULL), CL_SUCCESS);
+    CHECK_EQUAL(device_count(), 5);
+}
+
+Test(habits, a_bad_environment_hides_the_platform, .init = cr_redirect_stderr)
+{
+    setenv("OCL_ICD_VENDORS", SIMGPU_PATH, 1);
+    setenv(SIMGPU_VARIABLE, "devices=0", 1);
+    CHECK_EQUAL(clGetPlatformIDs(1, &rig.platform, NULL), CL_PLATFORM_NOT_FOUND_KHR);
+    fflush(stderr);
+    cr_assert_stderr_eq_str("HYWAIT_SIMGPU: devices needs a number from 1 to 16, not \"0\"\n");
+}

@@ -1,0 +1,26 @@
+/*
+ * Assertions that Criterion suites share. Give all suites of one program the same timeout: with
+ * mixed ones, Criterion 2.4.1 drops some and leaks them.
+ */
+#ifndef HYWAIT_TESTS_CHECK_H
+#define HYWAIT_TESTS_CHECK_H
+
+#include "tests/support/rig.h"
+
+#include <criterion/criterion.h>
+
+/* These show the value that was found. */
+#define CHECK_BETWEEN(value, least, most)                                                \
+    do {                                                                                 \
+        const double found = (double)(value);                                            \
+        cr_assert(found >= (double)(least) && found <= (double)(most),                   \
+                  "%s is %.10g, outside %.10g to %.10g", #value, found, (double)(least), \
+                  (double)(most));                                                       \
+    } while (0)
+#define CHECK_EQUAL(value, expected)                                                \
+    do {                                                                            \
+        const long long found = (long long)(value), wanted = (long long)(expected); \
+        cr_assert(found == wanted, "%s is %lld, not %lld", #value, found, wanted);  \
+    } while (0)
+
+#endif
