@@ -18,4 +18,10 @@ extern cl_icd_dispatch hywait__cl;
 #define HYWAIT__BENEATH_LAYER "clGetDispatchBeneathLayerHYWAIT"
 typedef const cl_icd_dispatch *(*hywait__beneath_layer_fn)(void);
 
+/* Called before the first wait on each platform: looks for the layer. */
+void hywait__cl_meet_platform(cl_platform_id platform);
+
+/* The table for calls that the layer would take for the program's own waits. */
+const cl_icd_dispatch *hywait__cl_waits(void);
+
 #endif

@@ -23,6 +23,7 @@ bool hywait__os_is_simulated(void);
 
 int64_t hywait__now(void);
 int64_t hywait__thread_cpu_ns(void);
+int64_t hywait__process_cpu_ns(void);
 
 /* Sleeps, with no timer slack, while *word is expected. It may return early for no reason. */
 void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns);

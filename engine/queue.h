@@ -2,10 +2,14 @@
 #ifndef HYWAIT_ENGINE_QUEUE_H
 #define HYWAIT_ENGINE_QUEUE_H
 
-#include "engine/work.h"
+#include "engine/budget.h"
+#include "engine/driver.h"
+#include "engine/stats.h"
+#include "engine/timeline.h"
 
 #include <hywait/hywait.h>
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -22,13 +26,68 @@ struct hywait__habits {
     bool may_batch;        /* Commands between two flushes may complete together. */
 };
 
+struct hywait__marker {
+    cl_event event;
+    int64_t first_wait_ns;
+    uint64_t commands; /* How many the timeline had seen before it. */
+};
+
+/* All that a queue has learned and counted. The lock guards the rest. */
+struct hywait__ledger {
+    pthread_mutex_t lock;
+    struct hywait__spec spec;
+    struct hywait__budget budget;
+    int64_t last_wait_ended_ns;
+    uint32_t draws;
+    int uring_error;
+    pthread_t user; /* The last thread to enqueue or finish, if has_user. */
+    bool has_user;
+    bool shared; /* More than one has. */
+    struct hywait__marker
+        finish_marker; /* Of a finish that gave up, so that polling piles up no markers. */
+    struct hywait__tallies tallies;
+    struct hywait__timeline timeline;
+    struct hywait__estimator estimator;
+};
+
+/* Records are never freed, only reused, so a lookup needs no lock and a stale handle cannot crash.
+ */
 struct hywait_queue {
-    cl_command_queue handle;
+    hywait_queue *next;
+    _Atomic cl_command_queue key; /* The handle while attached, else NULL. */
+    atomic_uint references;
+    atomic_bool taken;
+    atomic_uint handle_users; /* Calls on a borrowed handle that a detach must let finish. */
+
+    cl_command_queue handle; /* NULL in the record that stands for all unattached queues. */
+    unsigned number;         /* From 0, in the order of attaching. */
     bool in_order;
-    /* The rest is the engine's own, but for these two slots. */
+    bool borrowed;
+    struct hywait__driver *driver;
+    struct hywait__ledger *ledger;
+    atomic_uint policy_version;
+    /* Copies from the policy, for those who hold no lock. */
+    _Atomic float spin_price;
+    _Atomic enum hywait__choice polling_works;
+
     void *_Atomic layer_data;  /* The layer's record of the queue. */
     void *_Atomic notify_data; /* The state of notifications and feeding. */
 };
+
+/* Takes a reference to a handle that the user gave, or fails with -EINVAL. */
+int hywait__queue_acquire(hywait_queue *queue);
+
+/* The record for events of unattached queues and user events, with a new reference; or NULL. */
+hywait_queue *hywait__queue_foreign(void);
+
+/* Puts a policy in force. */
+void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec);
+
+/* Enqueues a marker only to warm the driver's code. Returns how cold that was, or -1. */
+int64_t hywait__queue_rehearse(hywait_queue *queue);
+
+/* Notes, with the lock held, that this thread enqueues on the queue. */
+void hywait__ledger_see_user(struct hywait__ledger *ledger);
 
 /* hywait_attach without retaining the handle: the caller detaches before the queue dies. */
 int hywait__attach_borrowed(cl_command_queue handle, const char *policy, hywait_queue **attached);
@@ -41,9 +100,9 @@ void hywait__queue_retain(hywait_queue *queue);
 void hywait__queue_release(hywait_queue *queue);
 
 /*
- * Puts a command that was just enqueued on the timeline. The event may be NULL, and is not retained.
- * Returns true if such a command tends to be waited for with others behind it, on a driver that may
- * batch: the caller should then flush.
+ * Puts a command that was just enqueued on the timeline. The event may be NULL, and is not
+ * retained. Returns true if such a command tends to be waited for with others behind it, on a
+ * driver that may batch: the caller should then flush.
  */
 bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl_event event);
 

@@ -14,8 +14,97 @@ struct hywait__closing {
 struct hywait__watch {
     cl_event event;
     cl_int status; /* Positive while pending; then CL_COMPLETE or the driver's negative code. */
-    /* The rest is the engine's own. */
+
+    /* What is watched. A watch on a whole queue has no event until its marker is enqueued. */
+    hywait_queue *queue;
+    struct hywait__driver *driver;
+    cl_int (*probe)(void *argument);
+    void *probe_argument;
+    bool is_user_event;
+    bool shared; /* Another thread could enqueue during a blind sleep. */
+
+    /* How it is waited for. */
+    struct hywait__spec *override;
+    const struct hywait__closing *closing; /* If set, the wait may be handed over to this call. */
+    bool closed;                           /* The closing call, or the confirming one, was made. */
+    bool handed_over;                      /* It was made while the work seemed pending. */
+    cl_int closing_result;
+    bool looking;
+    bool self_driven; /* No sleeper waits for it, so nothing can notify. */
+    enum hywait__choice polling_works;
+    enum hywait_driver_wait driver_wait;
+    bool notified;
+    bool unreported; /* It lost a wait for any, so it is not a wait of its own. */
+    int64_t stalled_ns;
+    const void *notifies;
+
+    /* What is expected. */
+    bool learns;
+    bool on_timeline;
+    struct hywait__chain chain;
+    struct hywait_forecast forecast;
+    int64_t expected_ns;
+    int64_t backlog_ns;
+    int64_t usual_closing_ns;
+    size_t tally;
+
+    /* The step in force. */
+    struct hywait_step step;
+    int64_t decided_ns;
+    const void *decided_for; /* The sleeper. */
+    unsigned policy_version;
+    bool has_barked;
+
+    /* What has happened. */
+    int64_t began_ns;
+    int64_t first_wait_ns; /* Earlier than began_ns, if a wait for this event gave up before. */
+    int64_t pending_ns;    /* The last time that it was known to be pending, or 0. */
+    int64_t final_ns;      /* The first time that it was known to be final. */
+    int64_t closed_ns;
+    int64_t closing_ns; /* What the driver's call took after that, or -1. */
+    int64_t spent_ns[HYWAIT_MECHANISMS];
+    int64_t cpu_ns;
+    uint32_t wakeups;
+    int64_t last_sleep_ns;
+    int64_t cold_sleep_ns; /* The longest deep sleep since the last rehearsal. */
+    int64_t rehearsed_cold_ns;
 };
+
+/* How a public call wants its watches to behave. Each member may be NULL. */
+struct hywait__terms {
+    struct hywait__spec *override;
+    const struct hywait__closing *closing;
+    bool transfers;        /* The closing call does more than wait. */
+    const void *call_site; /* Tells apart the work that nobody has named. */
+};
+
+int hywait__watch_event_on(struct hywait__watch *watch, cl_event event,
+                           const struct hywait__terms *terms);
+
+/* True only if the event is final and the driver can safely be asked. */
+bool hywait__is_known_final(cl_event event);
+
+/* Watches all that is on the queue now. */
+void hywait__watch_queue(struct hywait__watch *watch, hywait_queue *queue,
+                         const struct hywait__terms *terms);
+
+/* Whether its status can be asked for directly. */
+bool hywait__watch_is_pollable(const struct hywait__watch *watch);
+
+/* When polling in vain must give way to a real wait on a helper thread. */
+int64_t hywait__watch_stalls_at_ns(const struct hywait__watch *watch);
+
+/* Makes looks possible: for a whole queue, enqueues the marker, which the caller then owns. */
+cl_int hywait__watch_engage(struct hywait__watch *watch);
+
+/* Makes the closing call, after which the watch is final. */
+void hywait__watch_close(struct hywait__watch *watch);
+
+/* When a final watch's work most likely ended, given where in its forecast to draw, from 0 to 1. */
+int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place);
+
+/* A driver's wait that lasts this long shows that the work had not ended before it. */
+int64_t hywait__watch_handover_ns(const struct hywait__watch *watch);
 
 /*
  * Flushes the event's queue and forecasts its end. The caller keeps the event retained until the

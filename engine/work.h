@@ -2,6 +2,7 @@
 #ifndef HYWAIT_ENGINE_WORK_H
 #define HYWAIT_ENGINE_WORK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,7 @@ struct hywait__work {
     uint64_t variant; /* A hash of what else may decide its duration: sizes, steady arguments. */
     /* Numbers that the duration may grow with: work-items or bytes; an ever-changing argument. */
     float measures[HYWAIT__MEASURES];
+    bool is_kernel;
 };
 
 /*

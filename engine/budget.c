@@ -1,0 +1,63 @@
+#include "engine/budget.h"
+
+#include "engine/host.h"
+
+#include <hywait/stats.h>
+
+#include <math.h>
+
+/* The waiter sees only part of what a wait costs the program, so it aims below the ceiling. */
+#define AIM 0.75
+#define GAIN 0.15
+#define WIDEST_STEP 3.0 /* One stalled wait must not swing the price. */
+#define MOST_STEERING 7.0
+#define MEMORY 32 /* Waits. */
+#define LEARNING_WAITS 4
+#define TOLERANCE 1.2
+
+static double late_limit_ns(const struct hywait__spec *spec, double period_ns)
+{
+    return fmin(spec->max_late_ns > 0 ? spec->max_late_ns : INFINITY,
+                spec->max_slowdown > 0 ? spec->max_slowdown * period_ns : INFINITY);
+}
+
+static double steer(double steering, double spent, double limit)
+{
+    double excess = fmin(spent / (AIM * limit) - 1, WIDEST_STEP);
+    return fmin(fmax(steering + GAIN * excess, 0), MOST_STEERING);
+}
+
+void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
+                          double late_ns, double cpu_ns, double period_ns)
+{
+    budget->waits += budget->waits < 2 * MEMORY;
+    /* The first waits go on learning the work, and say little of the ones to come. */
+    double weight = 1 / fmin(fmax((double)budget->waits - LEARNING_WAITS, 1), MEMORY);
+    budget->late_ns += weight * (late_ns - budget->late_ns);
+    budget->cpu_ns += weight * (cpu_ns - budget->cpu_ns);
+    budget->period_ns += weight * (fmax(period_ns, 1) - budget->period_ns);
+
+    budget->raised = steer(budget->raised, late_ns, late_limit_ns(spec, budget->period_ns));
+    if (spec->max_cpu > 0)
+        budget->lowered = steer(budget->lowered, cpu_ns, spec->max_cpu * budget->period_ns);
+    budget->factor = exp(budget->raised - budget->lowered);
+}
+
+uint32_t hywait__budget_unmet(const struct hywait__budget *budget, const struct hywait__spec *spec)
+{
+    uint32_t unmet = 0;
+    /* The engine sets no longer timer, but the host's may be too coarse. */
+    if (spec->max_sleep_ns > 0 &&
+        hywait__host_cost(0, 0).overshoot_ns > TOLERANCE * spec->max_sleep_ns)
+        unmet |= HYWAIT_MAX_SLEEP;
+    if (budget->waits < MEMORY)
+        return unmet;
+    if (spec->max_late_ns > 0 && budget->late_ns > TOLERANCE * spec->max_late_ns)
+        unmet |= HYWAIT_MAX_LATE;
+    if (spec->max_slowdown > 0 &&
+        budget->late_ns > TOLERANCE * spec->max_slowdown * budget->period_ns)
+        unmet |= HYWAIT_MAX_SLOWDOWN;
+    if (spec->max_cpu > 0 && budget->cpu_ns > TOLERANCE * spec->max_cpu * budget->period_ns)
+        unmet |= HYWAIT_MAX_CPU;
+    return unmet;
+}

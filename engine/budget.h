@@ -1,0 +1,42 @@
+/* Steering a queue's price of lateness so that its budgets hold. They are ceilings, not targets. */
+#ifndef HYWAIT_ENGINE_BUDGET_H
+#define HYWAIT_ENGINE_BUDGET_H
+
+#include "engine/spec.h"
+
+/* All zero is the start. */
+struct hywait__budget {
+    unsigned waits;
+    double raised;  /* The logarithm of what the lateness budgets multiply the price by, */
+    double lowered; /* and of what the CPU budget divides it by. */
+    double factor;  /* Both together; or 0, before any steering. */
+    /* Recent means, for each wait. */
+    double late_ns;
+    double cpu_ns;
+    double period_ns;
+};
+
+static inline bool hywait__has_late_budget(const struct hywait__spec *spec)
+{
+    return spec->max_late_ns > 0 || spec->max_slowdown > 0;
+}
+
+static inline bool hywait__has_budget(const struct hywait__spec *spec)
+{
+    return hywait__has_late_budget(spec) || spec->max_cpu > 0;
+}
+
+static inline double hywait__budget_price(const struct hywait__budget *budget,
+                                          const struct hywait__spec *spec)
+{
+    return budget->factor > 0 ? spec->price * budget->factor : spec->price;
+}
+
+/* period_ns runs from the end of the queue's previous wait to the end of this one. */
+void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
+                          double late_ns, double cpu_ns, double period_ns);
+
+/* Bits of enum hywait_budget. */
+uint32_t hywait__budget_unmet(const struct hywait__budget *budget, const struct hywait__spec *spec);
+
+#endif

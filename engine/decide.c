@@ -1,0 +1,148 @@
+#include "engine/decide.h"
+
+#include "engine/catalogue.h"
+#include "engine/error.h"
+#include "engine/host.h"
+#include "engine/os.h"
+#include "engine/pressure.h"
+
+/* Some drivers never call back for a failed event, so even a notified sleeper looks now and then.
+ */
+#define SHORTEST_NOTIFIED_SLEEP_NS (2 * HYWAIT__MS)
+#define LONGEST_NOTIFIED_SLEEP_NS (250 * HYWAIT__MS)
+
+static struct hywait_sleep_cost sleep_cost(const struct hywait_situation *situation,
+                                           double length_ns)
+{
+    return hywait__host_cost(length_ns, situation->last_sleep_ns);
+}
+
+static struct hywait_situation describe(const struct hywait__watch *watch,
+                                        const struct hywait__spec *spec, int64_t now_ns)
+{
+    bool pollable = hywait__watch_is_pollable(watch);
+    bool asleep_in_driver = watch->driver_wait == HYWAIT_DRIVER_SLEEPS;
+    return (struct hywait_situation){
+        .size = sizeof(struct hywait_situation),
+        .now_ns = now_ns,
+        .began_ns = watch->began_ns,
+        .price = watch->override ? spec->price
+                                 : hywait__budget_price(&watch->queue->ledger->budget, spec),
+        .forecast = &watch->forecast,
+        .backlog_ns = watch->backlog_ns,
+        .sleep_cost = sleep_cost,
+        .shallow_ns = hywait__host_shallow_ns(),
+        .last_sleep_ns = watch->last_sleep_ns,
+        .driver_wait = watch->driver_wait,
+        /* About half of a marker's time is hidden behind the work. */
+        .look_cost_ns = watch->looking ? 0 : watch->driver->marker_ns / 2 + 1,
+        .handover_ns = hywait__watch_handover_ns(watch),
+        /* Inside the driver no watchdog can bark, and no sleep can be cut short. */
+        .may_hand_over = watch->closing && !watch->stalled_ns && spec->watchdog_ns == 0 &&
+                         !(asleep_in_driver && spec->max_sleep_ns > 0),
+        .pollable = pollable,
+        .notified = !watch->probe && !watch->self_driven &&
+                    (!pollable || hywait__driver_calls_back(watch->driver, spec)),
+        .cold = watch->cold_sleep_ns && !watch->probe && pollable,
+        .late_budget = hywait__has_late_budget(spec),
+    };
+}
+
+static void open_ring(struct hywait__watch *watch, const struct hywait__spec *spec,
+                      struct hywait__sleeper *sleeper)
+{
+    bool wanted = sleeper && spec->io_uring != HYWAIT__NO;
+    int error = wanted ? hywait__sleeper_open_ring(sleeper) : 0;
+    if (error)
+        watch->queue->ledger->uring_error = error;
+    if (error || !wanted)
+        watch->step.mechanism = HYWAIT_FUTEX;
+}
+
+/* Cuts a step short wherever the engine has something to do. */
+static void limit(struct hywait__watch *watch, const struct hywait__spec *spec,
+                  const struct hywait_situation *situation)
+{
+    int64_t now_ns = situation->now_ns;
+    int64_t until_ns = hywait__min(watch->step.until_ns, hywait__watch_stalls_at_ns(watch));
+    if (spec->max_sleep_ns > 0) {
+        /* The overshoot is part of the sleep. */
+        double overshoot_ns = sleep_cost(situation, spec->max_sleep_ns).overshoot_ns;
+        until_ns =
+            hywait__min(until_ns, now_ns + hywait__max((int64_t)(spec->max_sleep_ns - overshoot_ns),
+                                                       (int64_t)spec->max_sleep_ns / 2));
+    }
+    if (spec->watchdog_ns > 0 && !watch->has_barked)
+        until_ns = hywait__min(until_ns, watch->began_ns + (int64_t)spec->watchdog_ns);
+    if (situation->notified && !watch->step.blind) {
+        int64_t longest_ns =
+            hywait__max((now_ns - watch->began_ns) / 2, SHORTEST_NOTIFIED_SLEEP_NS);
+        longest_ns =
+            hywait__max(longest_ns, watch->forecast.started_ns + 2 * watch->expected_ns - now_ns);
+        until_ns =
+            hywait__min(until_ns, now_ns + hywait__min(longest_ns, LONGEST_NOTIFIED_SLEEP_NS));
+    }
+    watch->step.until_ns = until_ns;
+}
+
+static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, bool crowded,
+                       struct hywait__sleeper *sleeper, int64_t now_ns)
+{
+    watch->driver_wait = hywait__driver_wait(watch->driver, spec);
+    struct hywait_situation situation = describe(watch, spec, now_ns);
+    situation.crowded = crowded;
+    struct hywait_step *step = &watch->step;
+    *step = spec->policy->decide(spec->state, &situation);
+    if ((unsigned)step->mechanism >= HYWAIT_NATIVE &&
+        !(step->mechanism == HYWAIT_NATIVE && situation.may_hand_over)) {
+        bool sleeps = watch->driver_wait == HYWAIT_DRIVER_SLEEPS || !situation.pollable;
+        *step = sleeps ? hywait_plan_sleep(&situation, HYWAIT_FUTEX)
+                       : (struct hywait_step){.mechanism = HYWAIT_SPIN, .until_ns = HYWAIT_FOREVER};
+    }
+    step->blind &= situation.may_hand_over && !watch->shared && !watch->looking &&
+                   step->mechanism != HYWAIT_SPIN;
+    step->rehearse &= situation.cold && !step->blind;
+    if (step->mechanism == HYWAIT_URING)
+        open_ring(watch, spec, sleeper);
+    watch->notified = situation.notified && !step->blind &&
+                      (step->mechanism == HYWAIT_FUTEX || step->mechanism == HYWAIT_URING);
+    limit(watch, spec, &situation);
+}
+
+void hywait__decide(struct hywait__watch *watch, struct hywait__sleeper *sleeper, int64_t now_ns)
+{
+    static atomic_bool warned_of_quota;
+    hywait_queue *queue = watch->queue;
+    /* Woken for another's sake half-way through a sleep, it may be able to drop its own wake-up. */
+    int64_t due_ns = watch->step.until_ns;
+    if (watch->step.mechanism != HYWAIT_SPIN)
+        due_ns -= (due_ns - watch->decided_ns) / 2;
+    else
+        due_ns = hywait__min(due_ns, watch->decided_ns + HYWAIT__MS);
+    if (now_ns < due_ns && watch->policy_version == queue->policy_version &&
+        watch->decided_for == sleeper)
+        return;
+
+    bool over_quota = hywait__quota_is_tight(now_ns);
+    bool crowded = over_quota || hywait__core_is_contended(now_ns);
+    pthread_mutex_lock(&queue->ledger->lock);
+    struct hywait__spec *spec = watch->override ? watch->override : &queue->ledger->spec;
+    bool barks = spec->watchdog_ns > 0 && !watch->has_barked &&
+                 (double)(now_ns - watch->began_ns) >= spec->watchdog_ns;
+    bool forced_to_spin = spec->policy == &hywait__spin;
+    watch->has_barked |= barks;
+    watch->policy_version = queue->policy_version;
+    watch->decided_ns = now_ns;
+    watch->decided_for = sleeper;
+    ask_policy(watch, spec, crowded, sleeper, now_ns);
+    pthread_mutex_unlock(&queue->ledger->lock);
+
+    if (barks)
+        hywait__notice("queue %u (%p) has waited %.3f s for %s", queue->number,
+                       (void *)queue->handle, (double)(now_ns - watch->began_ns) / 1e9,
+                       watch->is_user_event ? "a user event" : watch->chain.name);
+    if (forced_to_spin && over_quota && !atomic_exchange(&warned_of_quota, true))
+        hywait__notice("policy spin is spending a CPU quota of %.2f cores, so expect throttling; "
+                       "balanced would not",
+                       hywait__cpu_quota());
+}

@@ -1,0 +1,85 @@
+#include "engine/error.h"
+
+#include <hywait/wait.h>
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define MESSAGE_BYTES 512
+
+static _Thread_local struct {
+    int32_t cl_code;
+    char text[MESSAGE_BYTES];
+} last;
+
+static struct {
+    pthread_mutex_t lock;
+    void (*handler)(const char *message, void *data);
+    void *data;
+} notices = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void hywait__make_printable(char *text)
+{
+    for (unsigned char *byte = (unsigned char *)text; *byte; byte++) {
+        /* U+0080 to U+009F are controls too. */
+        if (byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f)
+            byte[0] = byte[1] = '?';
+        else if (*byte < ' ' || *byte == 0x7f)
+            *byte = '?';
+    }
+}
+
+void hywait__describe_error(int32_t cl_code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(last.text, sizeof last.text, format, arguments);
+    va_end(arguments);
+    hywait__make_printable(last.text);
+    last.cl_code = cl_code;
+}
+
+int hywait__fail_cl(int32_t cl_code, const char *call)
+{
+    hywait__describe_error(cl_code, "%s failed with OpenCL error %d", call, cl_code);
+    if (cl_code == CL_OUT_OF_HOST_MEMORY)
+        return -ENOMEM;
+    /* Every CL_INVALID_* code lies between CL_INVALID_VALUE and the extensions' range. */
+    return cl_code <= CL_INVALID_VALUE && cl_code > -1000 ? -EINVAL : -EIO;
+}
+
+const char *hywait_last_error(void)
+{
+    return last.text;
+}
+
+int32_t hywait_last_cl_error(void)
+{
+    return last.cl_code;
+}
+
+void hywait_set_notice_handler(void (*handler)(const char *message, void *data), void *data)
+{
+    pthread_mutex_lock(&notices.lock);
+    notices.handler = handler;
+    notices.data = data;
+    pthread_mutex_unlock(&notices.lock);
+}
+
+void hywait__notice(const char *format, ...)
+{
+    char text[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    hywait__make_printable(text);
+
+    /* Held across the call, so that the data of a replaced handler can be freed at once. */
+    pthread_mutex_lock(&notices.lock);
+    if (notices.handler)
+        notices.handler(text, notices.data);
+    pthread_mutex_unlock(&notices.lock);
+}

@@ -1,0 +1,159 @@
+#include "engine/host.h"
+
+#include "engine/os.h"
+
+#include <math.h>
+
+/* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). */
+#define BUCKETS 28
+#define FIRST_EDGE_NS 11000
+#define MEMORY 32   /* Samples. */
+#define CPU_EVERY 4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
+                     */
+#define DEEP_FACTOR 1.6F
+#define COLD_FADE 0.998F
+
+struct bucket {
+    atomic_uint samples;
+    _Atomic float cpu_ns;
+    _Atomic float overshoot_ns;
+    _Atomic float spread_ns;
+};
+
+static struct {
+    struct bucket buckets[2][BUCKETS]; /* Alone, and after a longer sleep. */
+    _Atomic float cold_ns[BUCKETS];
+    _Atomic int64_t shallow_ns; /* 0 until a deep sleep has been seen. */
+} host;
+
+#define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define SET(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+static int bucket_of(double length_ns)
+{
+    double scaled = fmin(length_ns / FIRST_EDGE_NS, 1e6);
+    uint64_t square = length_ns > 0 ? (uint64_t)(scaled * scaled) : 0;
+    int bucket = square ? 64 - __builtin_clzll(square) : 0;
+    return bucket < BUCKETS ? bucket : BUCKETS - 1;
+}
+
+int64_t hywait__host_shallow_ns(void)
+{
+    int64_t shallow_ns = GET(host.shallow_ns);
+    return shallow_ns ? shallow_ns : HYWAIT__SECOND;
+}
+
+static bool follows_longer(double length_ns, int64_t previous_ns)
+{
+    return previous_ns > hywait__host_shallow_ns() && (double)previous_ns > 2 * length_ns;
+}
+
+/* The bucket if it has samples, or else the nearest that has, a shorter one first. */
+static const struct bucket *nearest_known(int wanted, bool after_longer)
+{
+    for (int step = 0; step < BUCKETS; step++) {
+        int index = step <= wanted ? wanted - step : step;
+        if (after_longer && GET(host.buckets[1][index].samples))
+            return &host.buckets[1][index];
+        if (GET(host.buckets[0][index].samples))
+            return &host.buckets[0][index];
+    }
+    return NULL;
+}
+
+struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns)
+{
+    int index = bucket_of(length_ns);
+    const struct bucket *bucket = nearest_known(index, follows_longer(length_ns, previous_ns));
+    /* Hopeful, so that the first sleep is tried soon. */
+    if (!bucket)
+        return (struct hywait_sleep_cost){.cpu_ns = 4e3, .overshoot_ns = 4e3, .spread_ns = 1e3};
+    return (struct hywait_sleep_cost){.cpu_ns = fmaxf(GET(bucket->cpu_ns), 500),
+                                      .overshoot_ns = GET(bucket->overshoot_ns),
+                                      .spread_ns = GET(bucket->spread_ns),
+                                      .cold_ns = GET(host.cold_ns[index])};
+}
+
+/* The last bucket before two in a row whose timers are clearly later than the promptest. */
+static void find_shallow(void)
+{
+    float promptest_ns = INFINITY;
+    int last_shallow = 0;
+    int deep_ones = 0;
+    for (int i = 0; i < BUCKETS && deep_ones < 2; i++) {
+        const struct bucket *bucket = &host.buckets[0][i];
+        if (!GET(bucket->samples))
+            continue;
+        promptest_ns = fminf(promptest_ns, GET(bucket->overshoot_ns));
+        bool deep = GET(bucket->overshoot_ns) > DEEP_FACTOR * promptest_ns + 1e3F;
+        deep_ones = deep ? deep_ones + 1 : 0;
+        last_shallow = deep ? last_shallow : i;
+    }
+    SET(host.shallow_ns,
+        deep_ones ? (int64_t)(0.99 * FIRST_EDGE_NS * exp2(last_shallow / 2.0)) : 0);
+}
+
+/* One preempted sleep must not teach that every sleep is slow, so samples are clipped. */
+static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, float overshoot_ns,
+                  float cpu_ns)
+{
+    unsigned samples = GET(bucket->samples);
+    float weight = 1.0F / (float)(samples < MEMORY ? samples + 1 : MEMORY);
+    float mean_ns = (float)expected.overshoot_ns;
+    float spread_ns = (float)expected.spread_ns;
+    float miss_ns = fminf(overshoot_ns - mean_ns, samples ? 6 * spread_ns + mean_ns : 8 * mean_ns);
+    SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
+    SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
+    if (cpu_ns >= 0) {
+        float usual_ns = (float)expected.cpu_ns;
+        SET(bucket->cpu_ns,
+            usual_ns + fmaxf(weight, 0.1F) * (fminf(cpu_ns, 4 * usual_ns) - usual_ns));
+    }
+    SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
+    if (samples < MEMORY || samples % MEMORY == 0)
+        find_shallow();
+}
+
+/* What is avoided is not measured, so its cost fades until it is tried again. */
+static void fade_cold(void)
+{
+    for (int i = 0; i < BUCKETS; i++)
+        SET(host.cold_ns[i], GET(host.cold_ns[i]) * COLD_FADE);
+}
+
+int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t now_ns,
+                           int64_t until_ns, int64_t previous_ns)
+{
+    double length_ns = (double)(until_ns - now_ns);
+    struct bucket *bucket =
+        &host.buckets[follows_longer(length_ns, previous_ns)][bucket_of(length_ns)];
+    unsigned samples = GET(bucket->samples);
+    bool times_cpu = samples < MEMORY || samples % CPU_EVERY == 0;
+    int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
+    hywait__sleep(sleeper, in_ring, until_ns);
+    int64_t woke_ns = hywait__now();
+    if (woke_ns < until_ns)
+        return woke_ns;
+    float cpu_ns = times_cpu ? (float)(hywait__thread_cpu_ns() - cpu_before_ns) : -1;
+    learn(bucket, hywait__host_cost(length_ns, previous_ns), (float)(woke_ns - until_ns), cpu_ns);
+    if (samples % (2 * CPU_EVERY) == 0)
+        fade_cold();
+    return woke_ns;
+}
+
+void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
+{
+    _Atomic float *known = &host.cold_ns[bucket_of((double)length_ns)];
+    float usual_ns = GET(*known);
+    SET(*known, usual_ns + (fminf((float)cold_ns, 4 * usual_ns + 30e3F) - usual_ns) / 8);
+}
+
+void hywait__host_forget(void)
+{
+    for (int i = 0; i < BUCKETS; i++) {
+        SET(host.buckets[0][i].samples, 0);
+        SET(host.buckets[1][i].samples, 0);
+        SET(host.cold_ns[i], 0);
+    }
+    SET(host.shallow_ns, 0);
+}

@@ -1,0 +1,13 @@
+/* Turning samples into the knots of a forecast. */
+#ifndef HYWAIT_ENGINE_SHAPE_H
+#define HYWAIT_ENGINE_SHAPE_H
+
+#include <hywait/policy.h>
+
+/* Sorts the samples, which are positive, and smooths them but for the gaps between humps. */
+void hywait__shape_samples(float *samples, unsigned count, struct hywait_forecast *shape);
+
+/* Moves a share of a shape's weight into one interval. There is room for this once. */
+void hywait__shape_hedge(struct hywait_forecast *shape, float from, float to, float share);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * A thread's place to sleep, and the way to wake it.
+ *
+ * No wake-up is lost. A waker makes its condition true, then swaps WOKEN into the state word. The
+ * sleeper tests its conditions, then moves the word from AWAKE to asleep. If the swap came first
+ * the move fails and there is no sleep; if it came second, the waker sees how the sleeper lies and
+ * makes the matching system call. The sleeper resets the word before it tests again, and all of
+ * these accesses are sequentially consistent.
+ *
+ * Sleepers are never freed, only passed on to later threads, so a late wake-up is merely spurious.
+ */
+#ifndef HYWAIT_ENGINE_SLEEPER_H
+#define HYWAIT_ENGINE_SLEEPER_H
+
+#include <hywait/wait.h>
+
+#include <stdbool.h>
+
+struct hywait__sleeper;
+
+/* This thread's sleeper, or NULL without memory. */
+struct hywait__sleeper *hywait__this_sleeper(void);
+
+/*
+ * Says what may wake the sleeper: the token's trigger and, if it is watching, hywait__wake_all.
+ * Call it before testing those conditions.
+ */
+void hywait__sleeper_enrol(struct hywait__sleeper *sleeper, hywait_cancel *cancel, bool watching);
+void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper);
+
+/* Opens the sleeper's ring if need be. Returns 0, or the errno with which io_uring was refused. */
+int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper);
+
+/* Sleeps until until_ns or a wake-up, in the ring only if it is open. */
+void hywait__sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t until_ns);
+
+void hywait__wake(struct hywait__sleeper *sleeper); /* Async-signal-safe. */
+
+/* Memory of the sleeper's that lasts until the next call, or NULL. */
+void *hywait__sleeper_scratch(struct hywait__sleeper *sleeper, size_t bytes);
+
+#endif

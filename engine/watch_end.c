@@ -1,0 +1,160 @@
+/* The end of a watch: confirming it, counting it, and learning from it. */
+#include "engine/watch.h"
+
+#include "engine/host.h"
+#include "engine/os.h"
+
+#include <math.h>
+
+/* With no rehearsal, the program's next enqueue is this many times as cold as a marker is. */
+#define UNREHEARSED_COLD 3
+#define GOLDEN_RATIO_32 2654435769U
+
+static double pending_at_ns(const struct hywait__watch *watch)
+{
+    return (double)hywait__max(watch->pending_ns - watch->forecast.started_ns, 0);
+}
+
+static double final_at_ns(const struct hywait__watch *watch)
+{
+    return fmax((double)(watch->final_ns - watch->forecast.started_ns), pending_at_ns(watch));
+}
+
+int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place)
+{
+    const struct hywait_forecast *forecast = &watch->forecast;
+    double from_ns = pending_at_ns(watch);
+    double to_ns = final_at_ns(watch);
+    double ended_ns = (from_ns + to_ns) / 2;
+    if (to_ns - from_ns < HYWAIT__US)
+        return forecast->started_ns + (int64_t)ended_ns;
+    double from = hywait_forecast_done(forecast, from_ns);
+    double to = hywait_forecast_done(forecast, to_ns);
+    if (to - from > 1e-3)
+        ended_ns =
+            fmin(fmax(hywait_forecast_time(forecast, from + place * (to - from)), from_ns), to_ns);
+    else if (!watch->pending_ns && forecast->count == 0)
+        ended_ns = 0; /* The program may have come very late. Too short a guess only costs looks. */
+    return forecast->started_ns + (int64_t)ended_ns;
+}
+
+static void teach(struct hywait__ledger *ledger, const struct hywait__watch *watch,
+                  int64_t ended_ns)
+{
+    const struct hywait__job *job = &watch->chain.job;
+    struct hywait__lesson lesson = {
+        .variant = job->variant,
+        .family = job->family,
+        .seen = {.pending_ns = (float)pending_at_ns(watch),
+                 .complete_ns = (float)final_at_ns(watch),
+                 .drawn_ns = (float)(ended_ns - watch->forecast.started_ns)},
+        .closing_ns = (float)watch->closing_ns,
+    };
+    for (size_t i = 0; i < HYWAIT__FEATURES; i++)
+        lesson.seen.features[i] = job->features[i];
+    hywait__teach(&ledger->estimator, &lesson);
+}
+
+static void count(struct hywait_stats *tally, const struct hywait__watch *watch,
+                  const struct hywait_outcome *outcome)
+{
+    const int64_t *spent_ns = watch->spent_ns;
+    size_t chosen = watch->handed_over ? HYWAIT_NATIVE : HYWAIT_SPIN;
+    for (size_t i = 0; i < HYWAIT_MECHANISMS; i++)
+        chosen = spent_ns[i] > spent_ns[chosen] ? i : chosen;
+    tally->chosen[chosen]++;
+    tally->waits++;
+    tally->unfinished += watch->status > CL_COMPLETE;
+    tally->failures += watch->status < CL_COMPLETE;
+    tally->wakeups += watch->wakeups;
+    tally->waited_ns += outcome->waited_ns;
+    tally->spun_ns += spent_ns[HYWAIT_SPIN];
+    tally->slept_ns += spent_ns[HYWAIT_BACKOFF] + spent_ns[HYWAIT_FUTEX] + spent_ns[HYWAIT_URING];
+    tally->native_ns += spent_ns[HYWAIT_NATIVE];
+    tally->cpu_ns += watch->cpu_ns;
+    tally->late_ns += outcome->late_ns;
+    tally->estimate_ns = watch->expected_ns ? watch->expected_ns : tally->estimate_ns;
+    if (watch->status <= CL_COMPLETE) {
+        int64_t bound_ns =
+            hywait__max(watch->final_ns - hywait__max(watch->pending_ns, watch->began_ns), 0);
+        tally->late_bound_ns += bound_ns;
+        tally->worst_bound_ns = hywait__max(tally->worst_bound_ns, bound_ns);
+    }
+}
+
+/* A budget is about the program's whole loop, so it also counts the cold calls after the wait. */
+static void steer(struct hywait__ledger *ledger, const struct hywait__watch *watch,
+                  const struct hywait_outcome *outcome)
+{
+    double cold_ns = (double)watch->rehearsed_cold_ns;
+    if (watch->cold_sleep_ns)
+        cold_ns += UNREHEARSED_COLD * hywait__host_cost((double)watch->cold_sleep_ns, 0).cold_ns;
+    int64_t now_ns = watch->began_ns + outcome->waited_ns;
+    int64_t period_ns =
+        now_ns - (ledger->last_wait_ended_ns ? ledger->last_wait_ended_ns : watch->began_ns);
+    ledger->last_wait_ended_ns = now_ns;
+    hywait__budget_steer(&ledger->budget, &ledger->spec, (double)outcome->late_ns + cold_ns,
+                         (double)outcome->cpu_ns + cold_ns, (double)period_ns);
+}
+
+static void report(struct hywait__ledger *ledger, const struct hywait__watch *watch,
+                   int64_t ended_ns)
+{
+    /* A callback or a helper thread wakes the waiter when the work ends, whatever was forecast. */
+    bool timed = watch->status <= CL_COMPLETE && !watch->notified;
+    struct hywait_outcome outcome = {
+        .size = sizeof outcome,
+        .status = watch->status,
+        .wakeups = watch->wakeups,
+        .waited_ns = (watch->closed ? watch->closed_ns : hywait__now()) - watch->began_ns,
+        .cpu_ns = watch->cpu_ns,
+        .late_ns =
+            timed ? hywait__max(watch->final_ns - hywait__max(ended_ns, watch->began_ns), 0) : 0,
+    };
+    count(&ledger->tallies.of[watch->tally], watch, &outcome);
+    struct hywait__spec *spec = watch->override ? watch->override : &ledger->spec;
+    if (spec->policy->learn)
+        spec->policy->learn(spec->state, &outcome);
+    if (!watch->override && hywait__has_budget(spec))
+        steer(ledger, watch, &outcome);
+}
+
+/* A later wait for the event carries on from this one; a later event with its handle must not. */
+static void update_command(struct hywait__ledger *ledger, const struct hywait__watch *watch)
+{
+    bool final = watch->status <= CL_COMPLETE;
+    if (!watch->event || (final && watch->queue->in_order))
+        return;
+    struct hywait__command *command =
+        hywait__timeline_find(&ledger->timeline, watch->event, watch->queue->in_order);
+    if (command && final)
+        command->event = NULL;
+    else if (command)
+        command->notifies = watch->notifies;
+}
+
+void hywait__watch_end(struct hywait__watch *watch)
+{
+    bool final = watch->status <= CL_COMPLETE;
+    if (final && !watch->closed && !watch->probe && watch->event)
+        hywait__watch_close(watch);
+
+    struct hywait__ledger *ledger = watch->queue->ledger;
+    pthread_mutex_lock(&ledger->lock);
+    int64_t ended_ns = 0;
+    if (final) {
+        /* Draws that are spread evenly, so that a forecast's shape survives in its samples. */
+        ledger->draws += GOLDEN_RATIO_32;
+        ended_ns = watch->notified ? watch->final_ns
+                                   : hywait__watch_ended_ns(watch, ledger->draws / 4294967296.0);
+        if (watch->on_timeline)
+            hywait__timeline_end(&ledger->timeline, &watch->chain.totals, ended_ns);
+        if (watch->learns && watch->status == CL_COMPLETE && !watch->stalled_ns)
+            teach(ledger, watch, ended_ns);
+    }
+    update_command(ledger, watch);
+    if (!watch->unreported)
+        report(ledger, watch, ended_ns);
+    pthread_mutex_unlock(&ledger->lock);
+    hywait__queue_release(watch->queue);
+}

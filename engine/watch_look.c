@@ -1,0 +1,121 @@
+/* Finding out from the driver whether a watch's work has ended. */
+#include "engine/watch.h"
+
+#include "engine/blocker.h"
+#include "engine/host.h"
+#include "engine/os.h"
+
+bool hywait__watch_is_pollable(const struct hywait__watch *watch)
+{
+    if (watch->probe || watch->polling_works != HYWAIT__AUTO)
+        return watch->probe || watch->polling_works == HYWAIT__YES;
+    return !watch->stalled_ns && watch->driver->query_returns != HYWAIT__DISPROVEN &&
+           (watch->is_user_event || watch->driver->status_moves != HYWAIT__DISPROVEN);
+}
+
+int64_t hywait__watch_stalls_at_ns(const struct hywait__watch *watch)
+{
+    int64_t patience_ns = watch->driver->patience_ns;
+    if (patience_ns == HYWAIT_FOREVER || watch->probe || watch->is_user_event ||
+        watch->polling_works != HYWAIT__AUTO || !hywait__watch_is_pollable(watch))
+        return HYWAIT_FOREVER;
+    int64_t expected_ns = (int64_t)hywait_forecast_time(&watch->forecast, 1);
+    return watch->first_wait_ns + patience_ns + 2 * expected_ns;
+}
+
+cl_int hywait__watch_engage(struct hywait__watch *watch)
+{
+    cl_int code = watch->event ? CL_SUCCESS
+                               : hywait__driver_mark(watch->driver, watch->queue->handle,
+                                                     &watch->event, NULL);
+    watch->looking = code == CL_SUCCESS;
+    return code;
+}
+
+static cl_int ask(struct hywait__watch *watch, bool pollable)
+{
+    if (watch->probe)
+        return watch->probe(watch->probe_argument);
+    if (!pollable)
+        return hywait__blocker_wait(watch->driver, watch->event, watch->stalled_ns);
+    /* A wait with a deadline cannot risk the first query of an unknown driver itself. */
+    if (!watch->closing && watch->polling_works == HYWAIT__AUTO &&
+        watch->driver->query_returns == HYWAIT__UNPROVEN)
+        return hywait__blocker_query(watch->driver, watch->event);
+    return hywait__driver_query(watch->driver, watch->event);
+}
+
+bool hywait__watch_look(struct hywait__watch *watch)
+{
+    if (watch->status <= CL_COMPLETE || !watch->looking)
+        return watch->status <= CL_COMPLETE;
+    bool pollable = hywait__watch_is_pollable(watch);
+    watch->status = ask(watch, pollable);
+    int64_t now_ns = hywait__now();
+    if (watch->status <= CL_COMPLETE) {
+        watch->final_ns = now_ns;
+        if (watch->pending_ns && pollable && !watch->probe && !watch->is_user_event &&
+            watch->status == CL_COMPLETE)
+            hywait__driver_saw_progress(watch->driver);
+        return true;
+    }
+    watch->pending_ns = now_ns;
+    if (now_ns >= hywait__watch_stalls_at_ns(watch)) {
+        watch->stalled_ns = now_ns - watch->first_wait_ns;
+        watch->status = ask(watch, false);
+        watch->final_ns = now_ns;
+        watch->step.until_ns = 0;
+    }
+    return watch->status <= CL_COMPLETE;
+}
+
+int64_t hywait__watch_handover_ns(const struct hywait__watch *watch)
+{
+    return (int64_t)hywait__host_cost(0, 0).cpu_ns + watch->usual_closing_ns / 2;
+}
+
+/* A wait that was handed over ended when the call did, less what the call takes by itself. */
+static void observe_handover(struct hywait__watch *watch, int64_t called_ns, int64_t returned_ns)
+{
+    int64_t telling_ns = hywait__watch_handover_ns(watch) / 2;
+    int64_t ended_ns = returned_ns - watch->usual_closing_ns;
+    if (ended_ns - called_ns > telling_ns)
+        watch->pending_ns = watch->final_ns = ended_ns;
+    else
+        watch->final_ns = called_ns + (watch->wakeups ? 0 : telling_ns);
+}
+
+void hywait__watch_close(struct hywait__watch *watch)
+{
+    bool pending = watch->status > CL_COMPLETE;
+    bool on_trial = pending && watch->driver_wait == HYWAIT_DRIVER_UNTRIED &&
+                    watch->driver->wait == HYWAIT_DRIVER_UNTRIED;
+    int64_t cpu_before_ns = on_trial ? hywait__thread_cpu_ns() : 0;
+    int64_t called_ns = pending ? hywait__now() : watch->final_ns;
+    watch->closing_result = watch->closing ? watch->closing->call(watch->closing->argument)
+                                           : hywait__cl_waits()->clWaitForEvents(1, &watch->event);
+    watch->closed = true;
+    watch->closed_ns = hywait__now();
+    int64_t took_ns = watch->closed_ns - called_ns;
+    if (!pending) {
+        watch->closing_ns = took_ns;
+        watch->cpu_ns += hywait__min(took_ns, 100 * HYWAIT__US);
+        return;
+    }
+
+    int64_t cpu_ns = watch->driver_wait == HYWAIT_DRIVER_SPINS
+                         ? took_ns
+                         : hywait__min(took_ns, hywait__watch_handover_ns(watch));
+    if (on_trial) {
+        cpu_ns = hywait__thread_cpu_ns() - cpu_before_ns;
+        int64_t latest_ns =
+            watch->forecast.started_ns + (int64_t)hywait_forecast_time(&watch->forecast, 0.9);
+        hywait__driver_saw_wait(watch->driver, took_ns, cpu_ns,
+                                watch->forecast.count ? watch->closed_ns - latest_ns : 0);
+    }
+    watch->cpu_ns += cpu_ns;
+    watch->spent_ns[HYWAIT_NATIVE] += took_ns;
+    observe_handover(watch, called_ns, watch->closed_ns);
+    watch->handed_over = true;
+    watch->status = watch->closing_result < CL_SUCCESS ? watch->closing_result : CL_COMPLETE;
+}

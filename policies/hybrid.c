@@ -1,0 +1,85 @@
+/* latency, balanced and power: the same choice among all the mechanisms, with different aims. */
+#include <hywait/policy.h>
+
+#include <math.h>
+
+/* Below 1, a spin never pays. */
+#define NO_SPIN_PRICE 0.5
+/* To learn how an untried driver waits, it is given the last stretch of some wait. */
+#define TRIAL_NS 1e6
+#define SHORTEST_TRIAL_NS 300e3
+
+static bool tries_driver(const struct hywait_situation *situation, struct hywait_aims *aims)
+{
+    const struct hywait_forecast *forecast = situation->forecast;
+    if (situation->driver_wait != HYWAIT_DRIVER_UNTRIED || !situation->may_hand_over ||
+        forecast->count == 0 || forecast->surprise > 0.005)
+        return false;
+    double left_ns =
+        hywait_forecast_time(forecast, 0.1) - (double)(situation->now_ns - forecast->started_ns);
+    if (left_ns > 2 * TRIAL_NS)
+        aims->lead_ns = fmax(aims->lead_ns, TRIAL_NS);
+    return left_ns > SHORTEST_TRIAL_NS && left_ns <= 2 * TRIAL_NS;
+}
+
+static struct hywait_step choose(const struct hywait_situation *situation, struct hywait_aims aims)
+{
+    if (situation->may_hand_over && situation->driver_wait == HYWAIT_DRIVER_SLEEPS)
+        return (struct hywait_step){.mechanism = HYWAIT_NATIVE};
+    if (tries_driver(situation, &aims))
+        return (struct hywait_step){.mechanism = HYWAIT_NATIVE};
+
+    /* A ring's timer has no slack to set and restore. A futex is the cheaper to wake. */
+    aims.sleep = situation->notified ? HYWAIT_FUTEX : HYWAIT_URING;
+    if (situation->crowded) {
+        aims.price = fmin(aims.price, NO_SPIN_PRICE);
+        aims.lead_ns = 0;
+    }
+    aims.spins = aims.price >= 1;
+    aims.chains &= aims.spins;
+    return hywait_plan(situation, &aims);
+}
+
+/* While the device has work queued behind, being late by a small part of that costs nothing. */
+static void allow_for_backlog(const struct hywait_situation *situation, struct hywait_aims *aims)
+{
+    if (situation->backlog_ns == 0 || situation->late_budget)
+        return;
+    double wake_ns = situation->sleep_cost(situation, 0).cpu_ns + aims->wake_charge_ns;
+    aims->price = fmin(aims->price, 16 * wake_ns / (double)situation->backlog_ns);
+}
+
+static struct hywait_step decide_latency(void *state, const struct hywait_situation *situation)
+{
+    (void)state;
+    /* The lead covers a timer's worst overshoot, and lets the core warm up. */
+    return choose(situation,
+                  (struct hywait_aims){
+                      .price = situation->price, .lead_ns = 2e6, .guards = true, .chains = true});
+}
+
+static struct hywait_step decide_balanced(void *state, const struct hywait_situation *situation)
+{
+    (void)state;
+    struct hywait_aims aims = {.price = situation->price, .guards = true, .chains = true};
+    allow_for_backlog(situation, &aims);
+    return choose(situation, aims);
+}
+
+static struct hywait_step decide_power(void *state, const struct hywait_situation *situation)
+{
+    (void)state;
+    /* Leaving a deep idle state takes energy that CPU time does not show. */
+    struct hywait_aims aims = {.price = situation->price,
+                               .wake_charge_ns = 30e3,
+                               .least_backoff = situation->late_budget ? 0 : 0.5};
+    allow_for_backlog(situation, &aims);
+    return choose(situation, aims);
+}
+
+const struct hywait_policy hywait__latency = {
+    .size = sizeof hywait__latency, .name = "latency", .price = 1000, .decide = decide_latency};
+const struct hywait_policy hywait__balanced = {
+    .size = sizeof hywait__balanced, .name = "balanced", .price = 10, .decide = decide_balanced};
+const struct hywait_policy hywait__power = {
+    .size = sizeof hywait__power, .name = "power", .price = 0.3, .decide = decide_power};
