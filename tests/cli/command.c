@@ -1,0 +1,113 @@
+/* The command itself, in simulated time, where its figures do not depend on the host. */
+#include <criterion/criterion.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "tools/bench/report.h"
+#include "tools/cli/child.h"
+
+TestSuite(command, .timeout = 240);
+
+static char output[1 << 16];
+
+/* The arguments go through a shell, and both streams land in output. */
+static int hywait(const char *arguments)
+{
+    char line[512];
+    snprintf(line, sizeof line, "exec \"$0\" %s 2>&1", arguments);
+    const char *const argv[] = {"/bin/sh", "-c", line, HYWAIT_COMMAND, NULL};
+    return child_capture(argv, NULL, output, sizeof output, 200 * HYWAIT__SECOND);
+}
+
+/* The descriptor of the file that holds the report. */
+static int run_to_json(const char *arguments)
+{
+    char line[256];
+    int file = memfd_create("report", 0);
+    snprintf(line, sizeof line, "bench --device sim-time --rounds 1 --json /dev/fd/%d %s", file,
+             arguments);
+    cr_assert_eq(hywait(line), 0, "%s", output);
+    return file;
+}
+
+static json_t *report_of(const char *arguments)
+{
+    json_t *report = json_loadfd(run_to_json(arguments), 0, NULL);
+    cr_assert_not_null(report);
+    return report;
+}
+
+static double on_steady(const json_t *report, const char *method, const char *metric)
+{
+    return bench_median(bench_row(report, "steady-1ms", method), metric);
+}
+
+Test(command, each_peer_shows_its_character)
+{
+    json_t *report = report_of("--workloads steady-1ms --methods peers,lower-bound");
+    cr_assert(strstr(output, "simulated GPU, simulated time"));
+    cr_assert(on_steady(report, "driver", "cpu_share") > 0.99);
+    cr_assert(on_steady(report, "callback", "late_ns") > 10e6);
+    cr_assert(on_steady(report, "poll-50us+1ns", "wakeups") >
+              1.5 * on_steady(report, "poll-50us", "wakeups"));
+    cr_assert_float_eq(on_steady(report, "half-mean+1ns", "cpu_share"), 0.5, 0.05);
+    cr_assert(on_steady(report, "silentarmy+1ns", "cpu_share") < 0.15);
+    cr_assert(on_steady(report, "pas+1ns", "cpu_share") < 0.2);
+    const json_t *scored =
+        json_array_get(json_object_get(json_object_get(report, "score"), "workloads"), 0);
+    cr_assert(bench_number(scored, "lower_bound_ns") < bench_number(scored, "best_peer_cost_ns"));
+    json_decref(report);
+}
+
+Test(command, the_default_policy_lies_between_the_bound_and_the_driver)
+{
+    json_t *report = report_of("--workloads steady-1ms --methods balanced,lower-bound");
+    double cost_ns = on_steady(report, "balanced", "cost_ns");
+    cr_assert(cost_ns > on_steady(report, "lower-bound", "cost_ns"));
+    cr_assert(cost_ns < on_steady(report, "driver", "cost_ns") / 2);
+    json_decref(report);
+}
+
+Test(command, every_method_runs_the_same_job_in_every_shape)
+{
+    json_t *report = report_of("--suite shapes --cell-ms 10 --methods driver/again,half-mean");
+    size_t i;
+    json_t *workload;
+    cr_assert_eq(json_array_size(json_object_get(report, "workloads")), 7);
+    json_array_foreach(json_object_get(report, "workloads"), i, workload)
+    {
+        const json_t *row = bench_row(report, json_string_value(workload), "driver/again");
+        cr_assert(fabs(bench_median(row, "late_ns")) < 1e3);
+    }
+    cr_assert(bench_median(bench_row(report, "host-work", "driver"), "cpu_share") < 0.9);
+    json_decref(report);
+}
+
+Test(command, a_saved_report_can_be_plotted)
+{
+    char line[128];
+    snprintf(line, sizeof line, "bench --plot /dev/stdout --from /dev/fd/%d",
+             run_to_json("--workloads steady-1ms --methods agrona"));
+    cr_assert_eq(hywait(line), 0, "%s", output);
+    cr_assert(strstr(output, ">agrona</text>") && strstr(output, "(simulated)"));
+}
+
+Test(command, bad_input_is_named)
+{
+    static const char *const cases[][2] = {
+        {"frobnicate", "unknown command 'frobnicate'"},
+        {"bench --suite nope", "no suite is called 'nope'"},
+        {"bench --scale nan", "--scale takes a number"},
+        {"bench --rounds 1.5", "--rounds takes a whole number"},
+        {"bench --workloads nope", "no workload is called 'nope'"},
+        {"bench --suite overhead --device sim-time", "cannot run in simulated time"},
+        {"bench --device sim --json /dev/null/report", "cannot write /dev/null/report"},
+        {"bench --from /dev/null --plot /dev/null", "cannot read /dev/null"},
+    };
+    for (size_t i = 0; i < BENCH_COUNT(cases); i++) {
+        cr_assert_eq(hywait(cases[i][0]), -EPIPE, "%s", cases[i][0]);
+        cr_assert(strstr(output, cases[i][1]), "%s", output);
+    }
+}
