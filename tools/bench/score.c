@@ -19,6 +19,12 @@ static double cost_of(const json_t *row)
     return json_object_get(row, "error") ? NAN : bench_median(row, "cost_ns");
 }
 
+static double lateness_of(const json_t *row)
+{
+    double late_ns = bench_median(row, "late_ns");
+    return late_ns < LEAST_LATE_NS ? LEAST_LATE_NS : late_ns;
+}
+
 static const json_t *cheaper(const json_t *row, const json_t *other)
 {
     return cost_of(other) < cost_of(row) || (isnan(cost_of(row)) && !isnan(cost_of(other))) ? other
@@ -51,7 +57,7 @@ bool score_counts_row(const json_t *report, const json_t *row)
 static bool beats_on_both(const json_t *peer, const json_t *ours)
 {
     return bench_median(peer, "cpu_ns") < bench_median(ours, "cpu_ns") &&
-           fmax(bench_median(peer, "late_ns"), 0) < bench_median(ours, "late_ns");
+           lateness_of(peer) < lateness_of(ours);
 }
 
 static json_t *score_workload(const json_t *report, const char *workload)
@@ -100,10 +106,10 @@ static json_t *score_method(const json_t *report, const json_t *workloads, const
     {
         const char *workload = bench_text(scored, "workload");
         const json_t *row = scored_row(report, workload, method);
-        double cost_ns = cost_of(row), late_ns = bench_median(row, "late_ns");
+        double cost_ns = cost_of(row);
         double times_best = cost_ns / bench_number(scored, "best_peer_cost_ns");
         const double values[] = {bench_median(row, "cpu_share"),
-                                 late_ns < LEAST_LATE_NS ? LEAST_LATE_NS : late_ns,
+                                 lateness_of(row),
                                  cost_ns,
                                  cost_ns / bench_number(scored, "cost_ns"),
                                  times_best,

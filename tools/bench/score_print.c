@@ -64,8 +64,8 @@ static void print_workloads(const json_t *report, const json_t *workloads)
     {
         add_workload(&table, report, scored);
     }
-    puts("\nhywait's default, " SCORE_HEADLINE
-         ". It is beaten by a peer with both less CPU and less lateness:\n");
+    puts("\nThe default policy, " SCORE_HEADLINE ", on each workload.\n"
+         "A peer beats it by having both less CPU and less lateness, again from 1 us up.\n");
     table_print(&table, stdout);
 }
 

@@ -79,8 +79,8 @@ static const struct {
     {"native", "mechanisms", "native", CALLS_FINISH, UNLESS_QUICK, false},
     {"balanced,price=1", SCORE_CURVE, "balanced,price=1", CALLS_FINISH, FOR_PLOT, false},
     {"balanced,price=3", SCORE_CURVE, "balanced,price=3", CALLS_FINISH, FOR_PLOT, false},
-    {"balanced,price=30", SCORE_CURVE, "balanced,price=30", CALLS_FINISH, FOR_PLOT, false},
     {"balanced,price=100", SCORE_CURVE, "balanced,price=100", CALLS_FINISH, FOR_PLOT, false},
+    {"balanced,price=1000", SCORE_CURVE, "balanced,price=1000", CALLS_FINISH, FOR_PLOT, false},
 };
 
 static bool is_optional(enum presence presence, const struct bench_options *options)

@@ -14,6 +14,7 @@
 /* What a fault costs, as the distance in pixels that a label would move to avoid it. */
 #define COST_PER_OVERLAP_AREA 50.0
 #define COST_PER_LINE_SAMPLE 12.0
+#define COST_OF_DOUBT 40.0
 
 struct scene {
     const struct label *labels;
@@ -57,6 +58,15 @@ static double leader_cost(const struct label *label, struct box box)
     return label->far ? line_cost(label, x, y, box) : 0;
 }
 
+/* A label with no leader line must be plainly nearer to its own point than to another. */
+static double doubt_cost(const struct label *label, const struct label *other)
+{
+    double x, y;
+    label_anchor(&(struct label){other->x, other->y, .box = label->box}, &x, &y);
+    bool close = hypot(x - other->x, y - other->y) < FIRST_RING + MARKER_RADIUS / 2;
+    return close && !label->far ? COST_OF_DOUBT : 0;
+}
+
 static double crowding(const struct scene *scene, size_t index, const struct label *trial)
 {
     double area = trial->width * trial->height - box_overlap(trial->box, scene->frame), lines = 0;
@@ -67,7 +77,8 @@ static double crowding(const struct scene *scene, size_t index, const struct lab
             continue;
         area += box_overlap(trial->box, other->box) +
                 box_overlap(trial->box, around(other->x, other->y, MARKER_RADIUS));
-        lines += leader_cost(other, trial->box) + leader_cost(trial, other->box);
+        lines += leader_cost(other, trial->box) + leader_cost(trial, other->box) +
+                 doubt_cost(trial, other);
     }
     return COST_PER_OVERLAP_AREA * area + lines;
 }
