@@ -8,5 +8,7 @@
 #define EXIT_USAGE 2
 
 int bench_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);
+int run_command(int argc, char **argv);
 
 #endif

@@ -14,6 +14,8 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"run", run_command, "Run an OpenCL program, unchanged, with its core freed"},
+    {"doctor", doctor_command, "Say what hywait will gain on this host"},
     {"bench", bench_command, "Measure hywait beside the driver and other ways of waiting"},
     {NULL, NULL, NULL},
 };

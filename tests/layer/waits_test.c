@@ -1,0 +1,107 @@
+/* What the layer does for a program's waits, and what it leaves alone. */
+#include "tests/layer/shell.h"
+
+SHELL_SUITE(waits);
+
+#define SUBJECT "\"$BIN/layer_subject\""
+
+static void assert_passes(const char *story_and_habits)
+{
+    assert_silent(shell("\"$HYWAIT\" run -- " SUBJECT " %s", story_and_habits));
+}
+
+Test(waits, every_blocking_call_sleeps_and_is_counted_once)
+{
+    static const char *const stories[] = {"finish", "event",       "read",     "late-read",
+                                          "write",  "rect",        "map",      "image",
+                                          "svm",    "other-queue", "unordered"};
+    for (size_t i = 0; i < sizeof stories / sizeof *stories; i++) {
+        assert_silent(
+            shell("run --policy futex,driver-wait=spins " SUBJECT " %s '' 9", stories[i]));
+        cr_assert_eq(reported_number("waits"), 9, "%s", stories[i]);
+        cr_assert_geq(reported_number("wakeups"), 5, "%s", stories[i]);
+        cr_assert_lt(reported_number("waiting_cpu_ns"), 9 * 20000000 / 2, "%s", stories[i]);
+    }
+}
+
+Test(waits, the_default_saves_cpu_under_each_habit)
+{
+    static const char *const habits[] = {"spin-wait", "lazy", "batch", "publish-in-wait",
+                                         "prompt-callbacks"};
+    for (size_t i = 0; i < sizeof habits / sizeof *habits; i++) {
+        assert_silent(shell("run " SUBJECT " read %s 20", habits[i]));
+        cr_assert_lt(reported_number("waiting_cpu_ns"), 20 * 20000000 / 2, "%s", habits[i]);
+        cr_assert_gt(reported_number("queues.0.slept_ns"), 0, "%s", habits[i]);
+    }
+}
+
+Test(waits, a_long_transfer_comes_to_be_slept_through)
+{
+    assert_silent(shell("run --policy futex " SUBJECT " long-transfer '' 6"));
+    cr_assert_gt(reported_number("queues.0.slept_ns"), 0);
+}
+
+Test(waits, transfers_on_an_idle_queue_go_straight_through)
+{
+    assert_passes("idle-reads '' 1000");
+}
+
+Test(waits, a_queue_that_becomes_shared_in_mid_sleep_keeps_its_order)
+{
+    assert_silent(shell("run --policy futex " SUBJECT " shared '' 2"));
+    assert_silent(shell("run --policy uring " SUBJECT " shared lazy 2"));
+}
+
+Test(waits, a_queue_may_be_released_in_mid_sleep)
+{
+    assert_silent(shell("run --policy futex " SUBJECT " released '' 1"));
+}
+
+Test(waits, an_out_of_order_read_passes_a_stuck_command)
+{
+    assert_passes("past-stuck");
+}
+
+Test(waits, invalid_calls_fail_at_once)
+{
+    assert_silent(shell(SUBJECT " invalid"));
+    assert_passes("invalid");
+}
+
+Test(waits, a_failed_user_event_gives_the_drivers_code)
+{
+    assert_silent(shell("run --policy futex " SUBJECT " failed '' 3"));
+}
+
+Test(waits, the_watchdog_names_a_stuck_kernel_and_changes_no_result)
+{
+    const struct outcome *outcome =
+        shell("run --policy futex,watchdog=50ms " SUBJECT " failed '' 1");
+    assert_contains(assert_exit(outcome, 0)->err, "busy");
+}
+
+Test(waits, references_properties_errno_and_timer_slack_are_untouched)
+{
+    assert_passes("no-trace '' 3");
+}
+
+Test(waits, signals_do_not_end_a_wait_early)
+{
+    assert_passes("timer");
+}
+
+Test(waits, commands_that_bypass_the_layer_are_still_waited_for)
+{
+    assert_passes("bypass");
+}
+
+Test(waits, memory_is_flat_when_arguments_never_repeat)
+{
+    assert_passes("never-repeats sleep-wait ${HYWAIT_TEST_LAUNCHES:-300000}");
+}
+
+Test(waits, the_librarys_waits_are_not_handled_again)
+{
+    assert_silent(shell("run \"$BIN/layer_with_library\""));
+    cr_assert_eq(reported_number("waits"), 2);
+}

@@ -1,0 +1,157 @@
+/* hywait run: checks the settings, hands them to the layer, and starts the program. */
+#include <hywait/base.h>
+
+#include <argp.h>
+#include <errno.h>
+#include <error.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/route.h"
+#include "tools/cli/supervise.h"
+#include "tools/common/text.h"
+#include "tools/layer/shared/settings.h"
+#include "tools/layer/shared/summary.h"
+
+#define FIRST_KEY 0x100
+
+struct request {
+    char *given[SETTING_COUNT];
+    char **program;
+};
+
+static char *join(const char *head, const char *separator, const char *tail)
+{
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", head ? head : "", head ? separator : "", tail) < 0)
+        error(EXIT_FAILURE, ENOMEM, "cannot read the options");
+    return joined;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct request *request = state->input;
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state, "name a program to run");
+    if (key == ARGP_KEY_ARG) {
+        request->program = state->argv + state->next - 1;
+        state->next = state->argc;
+        return 0;
+    }
+    if (key < FIRST_KEY || key >= FIRST_KEY + SETTING_COUNT)
+        return ARGP_ERR_UNKNOWN;
+    const struct setting *setting = &settings[key - FIRST_KEY];
+    char **given = &request->given[key - FIRST_KEY], *earlier = *given;
+    *given = join(setting->repeats ? earlier : NULL, ";", argument ? argument : setting->implied);
+    free(earlier);
+    return 0;
+}
+
+static void parse_command_line(int argc, char **argv, struct request *request)
+{
+    static char help[SETTING_COUNT][256];
+    struct argp_option options[SETTING_COUNT + 1] = {0};
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        const struct setting *setting = &settings[id];
+        snprintf(help[id], sizeof *help, "%s [%s]", setting->help, setting->variable);
+        options[id] =
+            (struct argp_option){setting->option,   FIRST_KEY + (int)id,
+                                 setting->argument, setting->implied ? OPTION_ARG_OPTIONAL : 0,
+                                 help[id],          0};
+    }
+    const struct argp parser = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "-- PROGRAM [ARGUMENT...]",
+        .doc = "Run an OpenCL program, unchanged, without its waits burning a core."
+               "\vPolicies: balanced (the default), latency, power, spin, backoff, futex, uring, "
+               "native. Each option may be set through the variable in brackets.",
+    };
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, request) || !request->program)
+        exit(EXIT_USAGE);
+}
+
+static bool names_a_file(const struct setting *setting, const char *value)
+{
+    return setting->is_path && *value &&
+           (!setting->implied || strcmp(value, setting->implied) != 0);
+}
+
+static char *absolute_path(const char *path)
+{
+    char *here = *path == '/' ? NULL : get_current_dir_name();
+    char *absolute = join(here, "/", path);
+    free(here);
+    return absolute;
+}
+
+static void take_option(enum setting_id id, char *given)
+{
+    const struct setting *setting = &settings[id];
+    char *value = names_a_file(setting, trim(given)) ? absolute_path(given) : join(NULL, "", given);
+    if (setting_set(id, value) != 0)
+        error(EXIT_USAGE, 0, "--%s: %s", setting->option, hywait_last_error());
+    setenv(setting->variable, value, 1);
+    free(value);
+}
+
+static void take_settings(struct request *request)
+{
+    print_notices();
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        if (request->given[id])
+            take_option(id, request->given[id]);
+        else if (!setting_read_variable(id))
+            unsetenv(settings[id].variable); /* One warning, not one from each process. */
+        free(request->given[id]);
+    }
+}
+
+/* Better now than after a long run. */
+static bool can_write_report(const char *target, bool from_option)
+{
+    if (strcmp(target, REPORT_TO_STDERR) == 0)
+        return true;
+    int fd = open(target, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    if (fd >= 0 || errno == ENXIO) /* A pipe that has no reader yet. */
+        return fd < 0 || close(fd) == 0;
+    int cause = errno;
+    error(from_option ? EXIT_USAGE : 0, cause, "cannot write the report to '%s'",
+          text_make_printable(strdupa(target)));
+    return false;
+}
+
+static _Noreturn void run_with_report(char **program, const char *target, bool blocked)
+{
+    const struct ledger *ledger = ledger_create();
+    if (!ledger)
+        error(EXIT_FAILURE, errno, "cannot share memory for the report");
+    int status = supervise(program);
+    summary_write(ledger, target);
+    if (!ledger->processes && !blocked)
+        error(0, 0,
+              "no wait was handled, as no process loaded the layer. If the program did use "
+              "OpenCL, it found no driver or brought a loader without layers: make it use "
+              "ocl-icd 2.3 or later. 'hywait doctor' tells more.");
+    end_like(status);
+}
+
+int run_command(int argc, char **argv)
+{
+    struct request request = {0};
+    parse_command_line(argc, argv, &request);
+    bool report_is_option = request.given[SETTING_REPORT];
+    take_settings(&request);
+    const char *target = setting_report_target();
+    if (target && !can_write_report(target, report_is_option))
+        target = NULL;
+    unsetenv(settings[SETTING_REPORT].variable); /* The launcher reports for all processes. */
+
+    bool blocked = route_prepare(request.program[0]).outcome == ROUTE_BLOCKED;
+    if (target)
+        run_with_report(request.program, target, blocked);
+    become_program(request.program);
+}

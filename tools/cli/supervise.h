@@ -1,0 +1,14 @@
+/* Running a program to its end as a child, while passing for it. */
+#ifndef HYWAIT_TOOLS_CLI_SUPERVISE_H
+#define HYWAIT_TOOLS_CLI_SUPERVISE_H
+
+/* Replaces this process with the program, or exits as a shell would: with 126 or 127. */
+_Noreturn void become_program(char **argv);
+
+/* Runs the program, passing on the signals that were sent to us alone. Gives its wait status. */
+int supervise(char **argv);
+
+/* Ends this process as that status says: with the same code, or by the same signal. */
+_Noreturn void end_like(int status);
+
+#endif

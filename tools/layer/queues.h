@@ -1,0 +1,55 @@
+/* The layer's record of each queue, from its creation to the program's last release. */
+#ifndef HYWAIT_TOOLS_LAYER_QUEUES_H
+#define HYWAIT_TOOLS_LAYER_QUEUES_H
+
+#include "engine/queue.h"
+#include "tools/layer/gate.h"
+#include "tools/layer/splitting.h"
+
+struct layer_queue {
+    hywait_queue *engine;
+    cl_command_queue handle;
+    struct gate gate;
+    atomic_bool pending;               /* Something was enqueued since the queue was last empty. */
+    const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
+
+    atomic_bool reordered;           /* It was made out-of-order or in-order after its creation. */
+    atomic_uint handles;             /* The program's references. */
+    atomic_uint users;               /* One for all of those, and one for each wait in progress. */
+    _Atomic int64_t recent_block_ns; /* A fading maximum of its blocking transfers' times. */
+    _Atomic uint64_t writes_block_from; /* The least size of write seen to wait for the queue. */
+    struct splitting splitting;         /* Belongs to the holder of the gate. */
+};
+
+/* NULL for a queue that the layer does not know. Lock-free. */
+static inline struct layer_queue *queue_find(cl_command_queue handle)
+{
+    hywait_queue *engine = handle ? hywait__queue_peek(handle) : NULL;
+    return engine ? atomic_load_explicit(&engine->layer_data, memory_order_acquire) : NULL;
+}
+
+/* The same, for a call that must take its place behind those that other threads began earlier. */
+static inline struct layer_queue *queue_enter(cl_command_queue handle)
+{
+    struct layer_queue *queue = queue_find(handle);
+    if (queue)
+        gate_pass(&queue->gate);
+    return queue;
+}
+
+/* Keeps the queue alive through a wait, in which another thread may release it. NULL is allowed. */
+struct layer_queue *queue_hold(struct layer_queue *queue);
+cl_int queue_drop(struct layer_queue *queue);
+
+/* Tells the engine of a command that the driver accepted, with its kernel's policy or NULL. */
+void queue_note(struct layer_queue *queue, const struct hywait__work *work, const char *policy,
+                const cl_event *event);
+
+/* The options for a wait that covers the whole queue, or these events. */
+struct hywait_options options_for_queue(struct layer_queue *queue);
+struct hywait_options options_for_events(cl_uint count, const cl_event *events);
+
+/* Starts the record of a queue that the driver made, which may be NULL. Returns the handle. */
+cl_command_queue queue_adopt(cl_command_queue handle, const cl_queue_properties *properties);
+
+#endif

@@ -1,0 +1,116 @@
+#include "tools/layer/shared/settings.h"
+
+#include <hywait/policy.h>
+#include <hywait/wait.h>
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/error.h"
+#include "tools/layer/shared/rules.h"
+
+#define MAX_NOTICES 20
+
+static int load_plugin(const char *path)
+{
+    void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin)
+        return hywait__fail(ENOENT, "cannot load the plug-in: %s", dlerror());
+    const struct hywait_policy *policy = dlsym(plugin, "hywait_plugin");
+    if (!policy)
+        return hywait__fail(EINVAL, "'%s' does not export hywait_plugin", path);
+    return hywait_register_policy(policy);
+}
+
+const struct setting settings[SETTING_COUNT] = {
+    [SETTING_PLUGIN] = {"plugin", "HYWAIT_PLUGIN", "FILE", "Load a policy from a shared object",
+                        load_plugin, .is_path = true},
+    [SETTING_POLICY] = {"policy", "HYWAIT_POLICY", "SPEC",
+                        "The policy of every queue, such as balanced,max-late=50us",
+                        hywait_check_policy},
+    [SETTING_QUEUE] = {"queue", "HYWAIT_QUEUE", "SELECTOR=SPEC",
+                       "The policy for index:N, device:NAME or kernel:NAME; may be repeated",
+                       rules_load, .repeats = true},
+    [SETTING_REPORT] = {"report", "HYWAIT_REPORT", "FILE",
+                        "Report at exit: to stderr, or as JSON to FILE",
+                        .implied = REPORT_TO_STDERR, .is_path = true},
+};
+
+static char *values[SETTING_COUNT];
+
+char *trim(char *text)
+{
+    size_t start = 0, end = strlen(text);
+    while (end > 0 && isspace((unsigned char)text[end - 1]))
+        end--;
+    while (start < end && isspace((unsigned char)text[start]))
+        start++;
+    memmove(text, text + start, end - start);
+    text[end - start] = '\0';
+    return text;
+}
+
+int setting_set(enum setting_id id, const char *value)
+{
+    char *copy = strdup(value);
+    if (!copy)
+        return hywait__fail(ENOMEM, "out of memory");
+    trim(copy);
+    int error = settings[id].accept ? settings[id].accept(copy) : 0;
+    if (!error && !*copy)
+        error = hywait__fail(EINVAL, "expected %s", settings[id].argument);
+    free(error ? copy : values[id]);
+    if (!error)
+        values[id] = copy;
+    return error;
+}
+
+bool setting_read_variable(enum setting_id id)
+{
+    /* A privileged process must not load code or write files at its caller's word. */
+    const char *value = secure_getenv(settings[id].variable);
+    if (!value || !value[strspn(value, " \t\r\n")] || setting_set(id, value) == 0)
+        return true;
+    hywait__notice("ignoring %s: %s", settings[id].variable, hywait_last_error());
+    return false;
+}
+
+const char *setting_value(enum setting_id id)
+{
+    return values[id];
+}
+
+const char *setting_report_target(void)
+{
+    static const char *const switches[][2] = {
+        {"0", "1"}, {"off", "on"}, {"no", "yes"}, {"false", "true"}};
+    const char *value = values[SETTING_REPORT];
+    for (size_t i = 0; value && i < sizeof switches / sizeof *switches; i++) {
+        if (strcasecmp(value, switches[i][0]) == 0)
+            return NULL;
+        if (strcasecmp(value, switches[i][1]) == 0)
+            return REPORT_TO_STDERR;
+    }
+    return value;
+}
+
+static void print_notice(const char *message, void *data)
+{
+    static unsigned printed; /* The engine gives one notice at a time. */
+    (void)data;
+    if (printed == MAX_NOTICES)
+        return;
+    printed++;
+    dprintf(STDERR_FILENO, "hywait: %s%s\n", message,
+            printed == MAX_NOTICES ? " (no more warnings will be shown)" : "");
+}
+
+void print_notices(void)
+{
+    hywait_set_notice_handler(print_notice, NULL);
+}
