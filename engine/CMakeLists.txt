@@ -8,6 +8,14 @@ target_include_directories(hywait_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${
 target_link_libraries(hywait_engine PUBLIC PkgConfig::URING Threads::Threads m)
 target_compile_options(hywait_engine PRIVATE -fno-math-errno)
 
+# The library carries the text of the mailbox's kernel header, so programs need no include path.
+set(kernel_header ${PROJECT_SOURCE_DIR}/include/hywait/mailbox.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_header})
+file(READ ${kernel_header} bytes HEX)
+string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+file(CONFIGURE OUTPUT generated/mailbox_cl.inc CONTENT "${bytes}\n")
+target_include_directories(hywait_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 add_library(hywait SHARED cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
 add_library(hywait_static STATIC cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
 foreach(library hywait hywait_static)

@@ -5,6 +5,7 @@
 #include <hywait/base.h>
 #include <hywait/callback.h>
 #include <hywait/feed.h>
+#include <hywait/mailbox.h>
 #include <hywait/port.h>
 #include <hywait/stats.h>
 #include <hywait/wait.h>
