@@ -32,6 +32,7 @@ enum {
     OPTION_SCALE,
     OPTION_ROUNDS,
     OPTION_CELL_MS,
+    OPTION_COUNT,
     OPTION_JSON,
     OPTION_PLOT,
     OPTION_FROM,
@@ -51,6 +52,7 @@ static const struct argp_option option_table[] = {
     {"scale", OPTION_SCALE, "X", 0, "Multiplies the kernels' durations (default: 1)", 0},
     {"rounds", OPTION_ROUNDS, "N", 0, "How often each method runs each workload", 0},
     {"cell-ms", OPTION_CELL_MS, "MS", 0, "How long each such run aims to take", 0},
+    {"count", OPTION_COUNT, "N", 0, "Or how many exchanges it makes, in the loop suite", 0},
     {0, 0, 0, 0, "Output:", 3},
     {"json", OPTION_JSON, "FILE", 0, "Save every figure", 0},
     {"plot", OPTION_PLOT, "FILE.svg", 0, "Draw CPU against lateness", 0},
@@ -138,6 +140,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_CELL_MS:
         options->cell_ns = llround(1e6 * parse_number(state, "--cell-ms", text, 1, 60000));
         return 0;
+    case OPTION_COUNT:
+        options->count = parse_whole(state, "--count", text, 1, 100000000);
+        return 0;
     case OPTION_JSON:
         settings->json = text;
         return 0;
@@ -152,6 +157,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         settings->worker_channel = (int)parse_whole(state, "--worker", text, 0, INT32_MAX);
         return 0;
     case ARGP_KEY_END:
+        if (options->count && !settings->suite->counts)
+            argp_error(state, "the %s suite takes no --count", settings->suite->name);
         if (settings->from && (!settings->plot || settings->json))
             argp_error(state, "--from goes with --plot, and not with --json");
         if (settings->plot && !settings->from && settings->suite->conclude != score_conclude)

@@ -174,7 +174,8 @@ static int64_t cell_timeout_ns(const struct run *run)
     /* A warm-up, or a cell's least number of waits, can far outlast the time that it aims for. */
     const struct bench_options *options = &run->plan->options;
     double grace_ns = (double)CELL_GRACE_NS * fmax(1, options->scale / 10);
-    return (int64_t)grace_ns * (run->choice->is_gpu ? 1 : 6) + 30 * options->cell_ns;
+    return (int64_t)grace_ns * (run->choice->is_gpu ? 1 : 6) + 30 * options->cell_ns +
+           (int64_t)options->count * HYWAIT__MS;
 }
 
 /* A terminal gets one line that changes; a log gets a line for each round. */

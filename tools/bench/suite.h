@@ -37,6 +37,7 @@ struct bench_options {
     double scale;        /* Multiplies kernel durations. */
     unsigned rounds;     /* The user's, or else the suite's; 3 if neither says. */
     int64_t cell_ns;     /* The time to aim for in one cell: the user's, or else the suite's. */
+    size_t count;        /* Operations in one cell, for a suite that counts; 0 to go by cell_ns. */
 };
 
 struct bench_method {
@@ -140,6 +141,7 @@ struct bench_suite {
     /* Lets --methods name any policy: gives the method that runs it. */
     struct bench_method (*method_for_policy)(const char *policy);
 
+    bool counts;         /* It obeys --count. */
     bool simulates_time; /* It sleeps only through bench_sleep(), so it can run on sim-time. */
 };
 
