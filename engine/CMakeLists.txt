@@ -21,13 +21,15 @@ add_library(hywait_static STATIC cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
 foreach(library hywait hywait_static)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PUBLIC OpenCL::OpenCL PRIVATE PkgConfig::URING Threads::Threads m)
+  target_link_libraries(${library} PUBLIC OpenCL::OpenCL
+    PRIVATE $<BUILD_INTERFACE:PkgConfig::URING> $<INSTALL_INTERFACE:uring> Threads::Threads m)
 endforeach()
-set_target_properties(hywait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-set_target_properties(hywait_static PROPERTIES OUTPUT_NAME hywait)
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/hywait.map)
+set_target_properties(hywait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+  LINK_DEPENDS ${version_script})
+target_link_options(hywait PRIVATE -Xlinker --version-script=${version_script})
+set_target_properties(hywait_static PROPERTIES OUTPUT_NAME hywait EXPORT_NAME static)
 # Drivers cannot unregister a callback, so our code must outlive a dlclose.
 target_link_options(hywait PRIVATE LINKER:-z,nodelete)
 add_library(hywait::hywait ALIAS hywait)
-
-install(TARGETS hywait hywait_static)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
+add_library(hywait::static ALIAS hywait_static)

@@ -1,0 +1,20 @@
+# `cpack` in the build directory makes one Debian package of all that is installed.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The hywait authors")
+set(CPACK_PACKAGE_DESCRIPTION
+  "A library, and a launcher for unmodified programs, that sleep while an OpenCL
+device works and wake just before it ends. Includes the headers.")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# A loader with layers, for the launcher; then what building against the library takes.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+  "ocl-icd-libopencl1 (>= 2.3), ocl-icd-opencl-dev | opencl-dev, liburing-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS opencl-icd)
+include(CPack)
