@@ -72,6 +72,16 @@ Test(simulated_time, deep_sleep_slows_the_next_enqueue)
     CHECK_BETWEEN(round_trip_after(35, 170 * US), 10 * US, 11 * US);
 }
 
+Test(simulated_time, a_marker_takes_most_of_the_cold_away)
+{
+    rig.sim->host->noise = 0;
+    rig_sleep(6 * MS);
+    int64_t start_ns = rig_now();
+    clEnqueueMarkerWithWaitList(rig.queue, 0, NULL, NULL);
+    CHECK_BETWEEN(rig_now() - start_ns, 14 * US, 15 * US);
+    CHECK_BETWEEN(round_trip_after(0, 0), 22 * US, 23 * US);
+}
+
 static void set_word(void *word)
 {
     atomic_store((_Atomic uint32_t *)word, 1);

@@ -193,8 +193,7 @@ static void charge_enqueue(const struct sim_request *request)
     sim.counters.commands++;
     sim.counters.markers += marker;
     sim.counters.events += request->event != NULL;
-    if (!marker)
-        sim_charge_cold_start();
+    sim_charge_cold_start(marker);
     sim_charge(marker ? sim.costs.marker_ns : sim.costs.enqueue_ns);
     if (request->event && !marker)
         sim_charge(sim.costs.event_ns);

@@ -22,6 +22,7 @@ struct sim_state sim = {
                   {{100 * US, 5 * US}, {500 * US, 12 * US}, {2 * MS, 25 * US}, {10 * MS, 90 * US}}},
              .cold = {3, {{0, 0}, {1 * MS, 10 * US}, {6 * MS, 43 * US}}},
              .deep_sleep_ns = 200 * US,
+             .marker_cold_share = 0.28,
              .noise = 0.19},
 };
 

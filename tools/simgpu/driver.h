@@ -72,7 +72,7 @@ int64_t sim_real_now_ns(void);
 /* simulated_time.c; in real time the first three do nothing. */
 
 void sim_charge(int64_t cost_ns);
-void sim_charge_cold_start(void);
+void sim_charge_cold_start(bool marker);
 void sim_charge_sleep(int64_t since_ns);
 void sim_charge_poll(int64_t cost_ns);
 void sim_skip_to(int64_t when_ns, bool spinning);

@@ -9,6 +9,7 @@
 static int64_t cpu_ns;
 static int64_t polling_since_ns;
 static int64_t deep_sleep_total_ns; /* Since the last enqueue. */
+static bool warmed_by_marker;       /* Since the last deep sleep. */
 static uint64_t random_state;
 
 /* Nearly normal: the sum of four even draws, scaled to a deviation of 1. */
@@ -75,11 +76,16 @@ void sim_charge_poll(int64_t cost_ns)
         polling_since_ns = sim.now_ns;
 }
 
-void sim_charge_cold_start(void)
+void sim_charge_cold_start(bool marker)
 {
-    if (deep_sleep_total_ns)
-        sim_charge(draw(&sim.host.cold, deep_sleep_total_ns));
-    deep_sleep_total_ns = 0;
+    if (!deep_sleep_total_ns)
+        return;
+    double share = marker || warmed_by_marker ? sim.host.marker_cold_share : 1;
+    if (!marker || !warmed_by_marker)
+        sim_charge((int64_t)(share * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
+    warmed_by_marker = marker;
+    if (!marker)
+        deep_sleep_total_ns = 0;
 }
 
 /* Things fall due on the way, each at its own time. */
@@ -100,8 +106,10 @@ void sim_charge_sleep(int64_t since_ns)
     int64_t awake_ns = sim.now_ns + draw(&sim.host.overshoot, sleep_ns);
     pass_until(hywait__max(awake_ns, since_ns + cost_ns), false, NULL, 0);
     cpu_ns += cost_ns;
-    if (sleep_ns > sim.host.deep_sleep_ns)
+    if (sleep_ns > sim.host.deep_sleep_ns) {
         deep_sleep_total_ns += sleep_ns;
+        warmed_by_marker = false;
+    }
     sim.counters.wakeups++;
     sim.counters.longest_sleep_ns = hywait__max(sim.counters.longest_sleep_ns, sleep_ns);
 }
