@@ -5,6 +5,12 @@
 #include "engine/host.h"
 #include "engine/os.h"
 
+/* A helper thread cannot follow simulated time, so there no driver is put on trial. */
+static bool doubts_polling(const struct hywait__watch *watch)
+{
+    return watch->polling_works == HYWAIT__AUTO && !hywait__os_is_simulated();
+}
+
 bool hywait__watch_is_pollable(const struct hywait__watch *watch)
 {
     if (watch->probe || watch->polling_works != HYWAIT__AUTO)
@@ -17,7 +23,7 @@ int64_t hywait__watch_stalls_at_ns(const struct hywait__watch *watch)
 {
     int64_t patience_ns = watch->driver->patience_ns;
     if (patience_ns == HYWAIT_FOREVER || watch->probe || watch->is_user_event ||
-        watch->polling_works != HYWAIT__AUTO || !hywait__watch_is_pollable(watch))
+        !doubts_polling(watch) || !hywait__watch_is_pollable(watch))
         return HYWAIT_FOREVER;
     int64_t expected_ns = (int64_t)hywait_forecast_time(&watch->forecast, 1);
     return watch->first_wait_ns + patience_ns + 2 * expected_ns;
@@ -39,8 +45,8 @@ static cl_int ask(struct hywait__watch *watch, bool pollable)
     if (!pollable)
         return hywait__blocker_wait(watch->driver, watch->event, watch->stalled_ns);
     /* A wait with a deadline cannot risk the first query of an unknown driver itself. */
-    if (!watch->closing && watch->polling_works == HYWAIT__AUTO &&
-        watch->driver->query_returns == HYWAIT__UNPROVEN)
+    if (!watch->closing && watch->driver->query_returns == HYWAIT__UNPROVEN &&
+        doubts_polling(watch))
         return hywait__blocker_query(watch->driver, watch->event);
     return hywait__driver_query(watch->driver, watch->event);
 }
