@@ -27,6 +27,7 @@ struct call {
     cl_event event;
     int64_t stalled_ns;
     cl_int status;
+    bool purged; /* It is to drop its result, which nobody may come back for. */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -49,10 +50,13 @@ static void set_up(void)
 static void advance(struct call *call, enum stage stage, cl_int status)
 {
     pthread_mutex_lock(&lock);
-    call->stage = stage;
+    cl_event dropped = stage == RETURNED && call->purged ? call->event : NULL;
+    call->stage = dropped ? FREE : stage;
     call->status = status;
     pthread_cond_broadcast(&advanced);
     pthread_mutex_unlock(&lock);
+    if (dropped)
+        hywait__cl.clReleaseEvent(dropped);
 }
 
 static void *make_call(void *argument)
@@ -133,18 +137,19 @@ static cl_int look(struct call wanted)
 
 cl_int hywait__blocker_wait(struct hywait__driver *driver, cl_event event, int64_t stalled_ns)
 {
-    return look((struct call){STARTING, true, driver, event, stalled_ns, CL_SUBMITTED});
+    return look((struct call){STARTING, true, driver, event, stalled_ns, CL_SUBMITTED, false});
 }
 
 cl_int hywait__blocker_query(struct hywait__driver *driver, cl_event event)
 {
-    return look((struct call){STARTING, false, driver, event, 0, CL_SUBMITTED});
+    return look((struct call){STARTING, false, driver, event, 0, CL_SUBMITTED, false});
 }
 
 void hywait__blocker_purge(void)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < calls_used; i++) {
+        calls[i].purged = true;
         if (calls[i].stage != RETURNED)
             continue;
         cl_event event = calls[i].event;
