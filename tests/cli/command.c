@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -82,6 +83,23 @@ Test(command, every_method_runs_the_same_job_in_every_shape)
         cr_assert(fabs(bench_median(row, "late_ns")) < 1e3);
     }
     cr_assert(bench_median(bench_row(report, "host-work", "driver"), "cpu_share") < 0.9);
+    json_decref(report);
+}
+
+Test(command, a_method_that_fails_is_marked_and_the_rest_are_saved)
+{
+    char line[256];
+    int file = memfd_create("report", 0);
+    snprintf(line, sizeof line,
+             "bench --device sim-time --workloads steady-1ms --methods driver,balanced/event "
+             "--json /dev/fd/%d",
+             file);
+    setenv("HYWAIT_SIMGPU", "fail-every=7", 1);
+    cr_assert_eq(hywait(line), -EPIPE);
+    json_t *report = json_loadfd(file, 0, NULL);
+    cr_assert(
+        strstr(bench_text(bench_row(report, "steady-1ms", "balanced/event"), "error"), "failed"));
+    cr_assert(on_steady(report, "driver", "cost_ns") > 0);
     json_decref(report);
 }
 

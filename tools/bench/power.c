@@ -7,7 +7,6 @@
 
 #define DRIVER "driver"
 #define POWER "power"
-#define IMPOSSIBLE_PAIR "balanced,max-late=1us,max-cpu=0.1%"
 #define TOLERANCE 1.2 /* A budget holds if it is exceeded by no more than a fifth. */
 #define MOST_WAKEUPS 3
 
@@ -41,6 +40,7 @@ static const struct budget {
     {NAMES("power,max-sleep=1ms"), "mean_sleep_ns", 1e6},
 };
 static const char *const power_names[] = NAMES(POWER);
+static const char *const impossible_names[] = NAMES("balanced,max-late=1us,max-cpu=0.1%");
 
 static struct bench_method method_for_policy(const char *policy)
 {
@@ -51,7 +51,8 @@ static void add_both(struct bench_plan *plan, const char *const names[2])
 {
     bench_add_method(plan, method_for_policy(names[0]));
     bench_add_method(plan,
-                     (struct bench_method){names[1], DRIVER, names[0], "drop-in", .drop_in = true});
+                     (struct bench_method){names[1], DRIVER, names[0], "drop-in", .drop_in = true,
+                                           .reports_unmet = names == impossible_names});
 }
 
 static void add_goal(struct bench_plan *plan, const char *workload, const char *const names[2],
@@ -75,8 +76,9 @@ static void add_workload(struct bench_plan *plan, const struct power_workload *e
         return;
     for (const struct budget *b = budgets; b < budgets + BENCH_COUNT(budgets); b++)
         add_goal(plan, workload.name, b->names, b->metric, TOLERANCE * b->limit);
-    bench_add_goal(plan,
-                   (struct bench_goal){workload.name, IMPOSSIBLE_PAIR, "unmet_budgets", 1, true});
+    for (size_t i = 0; i < 2; i++)
+        bench_add_goal(plan, (struct bench_goal){workload.name, impossible_names[i],
+                                                 "unmet_budgets", 1, true});
 }
 
 static void plan_power(struct bench_plan *plan)
@@ -85,7 +87,7 @@ static void plan_power(struct bench_plan *plan)
     add_both(plan, power_names);
     for (size_t i = 0; i < BENCH_COUNT(budgets); i++)
         add_both(plan, budgets[i].names);
-    bench_add_method(plan, method_for_policy(IMPOSSIBLE_PAIR));
+    add_both(plan, impossible_names);
     for (size_t i = 0; i < BENCH_COUNT(workloads); i++)
         add_workload(plan, &workloads[i]);
 }

@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tools/bench/unmet.h"
 #include "tools/cli/child.h"
 #include "tools/cli/modules.h"
 #include "tools/common/text.h"
@@ -26,6 +28,7 @@ struct run {
     const struct bench_choice *choice;
     char *const *arguments;
     struct child workers[BENCH_MAX_METHODS]; /* Each under the first method that it runs. */
+    int report_files[BENCH_MAX_METHODS];
     int64_t started_ns;
     size_t cells_done;
 };
@@ -66,10 +69,12 @@ struct worker_start {
     const struct bench_method *method;
     struct bench_choice choice;
     char *const *arguments;
+    char report_option[32];
 };
 
-static size_t add_launcher(const char **argv, const char *self, const struct bench_method *method)
+static size_t add_launcher(const char **argv, const char *self, const struct worker_start *start)
 {
+    const struct bench_method *method = start->method;
     size_t count = 0;
     argv[count++] = self;
     argv[count++] = "run";
@@ -79,6 +84,8 @@ static size_t add_launcher(const char **argv, const char *self, const struct ben
         argv[count++] = "--queue";
         argv[count++] = method->queue_rule;
     }
+    if (method->reports_unmet)
+        argv[count++] = start->report_option;
     argv[count++] = "--";
     return count;
 }
@@ -96,7 +103,7 @@ static int execute_worker(int channel, const void *argument)
     while (start->arguments[given])
         given++;
     const char **argv = bench_allocate(given + MAX_ADDED_ARGUMENTS, sizeof *argv);
-    size_t count = start->method->drop_in ? add_launcher(argv, self, start->method) : 0;
+    size_t count = start->method->drop_in ? add_launcher(argv, self, start) : 0;
     argv[count++] = self;
     argv[count++] = "bench";
     argv[count++] = worker_option;
@@ -127,7 +134,12 @@ static void fail_process(struct run *run, size_t process, const char *why)
 
 static void start_worker(struct run *run, size_t process)
 {
-    struct worker_start start = {&run->plan->methods[process], *run->choice, run->arguments};
+    struct worker_start start = {&run->plan->methods[process], *run->choice, run->arguments, ""};
+    if (start.method->reports_unmet) {
+        run->report_files[process] = memfd_create("report", 0);
+        snprintf(start.report_option, sizeof start.report_option, "--report=/dev/fd/%d",
+                 run->report_files[process]);
+    }
     if (start.method->habits)
         start.choice = (struct bench_choice){.own_driver = true, .ticks_per_ns = 1};
     int result = child_start(&run->workers[process], execute_worker, &start);
@@ -254,9 +266,15 @@ static void finish_batch(struct run *run)
     for (size_t i = 0; i < run->plan->method_count; i++)
         if (run->workers[i].pid)
             child_dismiss(&run->workers[i]);
-    for (size_t i = 0; i < run->plan->method_count; i++)
-        if (run->workers[i].pid)
-            child_finish(&run->workers[i], EXIT_TIMEOUT_NS);
+    for (size_t i = 0; i < run->plan->method_count; i++) {
+        if (!run->workers[i].pid)
+            continue;
+        child_finish(&run->workers[i], EXIT_TIMEOUT_NS);
+        if (run->plan->methods[i].reports_unmet) {
+            bench_read_unmet_budgets(run->results, i, run->report_files[i]);
+            close(run->report_files[i]);
+        }
+    }
 }
 
 static bool has_time_for_another_round(const struct run *run)

@@ -50,6 +50,7 @@ struct bench_method {
     const void *data;       /* For the suite's own use. */
     int variant;            /* Likewise. */
     bool drop_in;           /* Its process runs under `hywait run`. */
+    bool reports_unmet;     /* And with --report, from which unmet_budgets is read. */
     bool alone;          /* It disturbs others even when idle, so it runs after them, by itself. */
     bool shares_process; /* With the method added before it. */
     bool optional;       /* It runs only when --methods asks for it. */
