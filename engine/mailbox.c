@@ -168,10 +168,11 @@ int hywait_mailbox_stop(hywait_mailbox *mailbox, int64_t deadline_ns)
     return dismiss_kernel(mailbox, deadline_ns);
 }
 
-int hywait_mailbox_stats(const hywait_mailbox *mailbox, struct hywait_mailbox_stats *stats)
+int hywait_mailbox_get_stats(const hywait_mailbox *mailbox, struct hywait_mailbox_stats *stats)
 {
     if (!mailbox || !stats || stats->size < sizeof *stats)
-        return hywait__fail(EINVAL, "hywait_mailbox_stats needs a mailbox, and stats->size set");
+        return hywait__fail(EINVAL,
+                            "hywait_mailbox_get_stats needs a mailbox, and stats->size set");
     size_t size = stats->size;
     memset(stats, 0, size);
     *stats = mailbox->stats;

@@ -4,7 +4,7 @@ hywait_mailbox_open(3)
 
 hywait_mailbox_open, hywait_mailbox_build, hywait_mailbox_source,
 hywait_mailbox_post, hywait_mailbox_wait, hywait_mailbox_start,
-hywait_mailbox_stop, hywait_mailbox_stats, hywait_mailbox_close - exchange
+hywait_mailbox_stop, hywait_mailbox_get_stats, hywait_mailbox_close - exchange
 requests and replies with a resident kernel
 
 # SYNOPSIS
@@ -27,7 +27,7 @@ int hywait_mailbox_wait(hywait_mailbox *mailbox, void *reply,
 
 int hywait_mailbox_start(hywait_mailbox *mailbox);
 int hywait_mailbox_stop(hywait_mailbox *mailbox, int64_t deadline_ns);
-int hywait_mailbox_stats(const hywait_mailbox *mailbox,
+int hywait_mailbox_get_stats(const hywait_mailbox *mailbox,
         struct hywait_mailbox_stats *stats);
 int hywait_mailbox_close(hywait_mailbox *mailbox, int64_t deadline_ns);
 ```
@@ -61,7 +61,7 @@ _cancel_ may be NULL.
 
 *hywait_mailbox_start*() launches the kernel ahead of a request.
 *hywait_mailbox_stop*() asks it to leave and waits until it has; until then,
-later commands on an in-order queue wait. *hywait_mailbox_stats*() counts
+later commands on an in-order queue wait. *hywait_mailbox_get_stats*() counts
 exchanges, launches and slow waits.
 
 *hywait_mailbox_close*() stops the kernel and frees the mailbox, whatever it

@@ -67,8 +67,8 @@ HYWAIT_API int hywait_mailbox_start(hywait_mailbox *mailbox);
 /* Asks the kernel to leave, and waits until it has. -EBUSY while a request is outstanding. */
 HYWAIT_API int hywait_mailbox_stop(hywait_mailbox *mailbox, int64_t deadline_ns);
 
-HYWAIT_API int hywait_mailbox_stats(const hywait_mailbox *mailbox,
-                                    struct hywait_mailbox_stats *stats);
+HYWAIT_API int hywait_mailbox_get_stats(const hywait_mailbox *mailbox,
+                                        struct hywait_mailbox_stats *stats);
 
 /*
  * Stops the kernel and frees the mailbox, whatever the result. An outstanding request is served

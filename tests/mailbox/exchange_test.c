@@ -169,7 +169,8 @@ Test(exchange, bad_arguments_are_errors)
     cr_assert_eq(hywait_mailbox_wait(NULL, NULL, 0, NULL, 0, NULL), -EINVAL);
     cr_assert_eq(hywait_mailbox_start(NULL), -EINVAL);
     cr_assert_eq(hywait_mailbox_stop(NULL, 0), -EINVAL);
-    cr_assert_eq(hywait_mailbox_stats(server.mailbox, &(struct hywait_mailbox_stats){0}), -EINVAL);
+    cr_assert_eq(hywait_mailbox_get_stats(server.mailbox, &(struct hywait_mailbox_stats){0}),
+                 -EINVAL);
     cr_assert_eq(hywait_mailbox_close(NULL, 0), 0);
     server_exchange(&server, 1);
     server_close(&server);

@@ -133,6 +133,6 @@ uint32_t server_saved_count(const struct server *server)
 struct hywait_mailbox_stats server_stats(const struct server *server)
 {
     struct hywait_mailbox_stats stats = {.size = sizeof stats};
-    REQUIRE_OK(hywait_mailbox_stats(server->mailbox, &stats));
+    REQUIRE_OK(hywait_mailbox_get_stats(server->mailbox, &stats));
     return stats;
 }

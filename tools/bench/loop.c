@@ -152,7 +152,7 @@ static const struct bench_column columns[] = {
 
 const struct bench_suite loop_suite = {
     .name = "loop",
-    .summary = "a request's round trip through a mailbox, a launch, or a hand-written spin",
+    .summary = "Round trips through a mailbox, a launch and a hand-written spin",
     .rounds = 3,
     .cell_ns = 80 * HYWAIT__MS,
     .quick_cell_ns = 20 * HYWAIT__MS,
