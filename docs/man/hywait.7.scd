@@ -43,8 +43,8 @@ near. *hywait*(1) does the same for a program that you cannot change.
 *hywait_queue_stats*(3), *hywait_last_error*(3)
 	See what happened.
 
-*hywait-policy*(7)
-	Choose between CPU time and lateness.
+*hywait-policy*(7), *hywait_register_policy*(3)
+	Choose between CPU time and lateness, or write a policy.
 
 # CONVENTIONS
 

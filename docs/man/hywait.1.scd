@@ -1,0 +1,107 @@
+hywait(1)
+
+# NAME
+
+hywait - run an OpenCL program without its waits burning a core
+
+# SYNOPSIS
+
+*hywait run* [_option_...] *--* _program_ [_argument_...]
+
+*hywait doctor*
+
+*hywait bench* [_option_...]
+
+# DESCRIPTION
+
+Some OpenCL drivers spin for the whole of every wait. hywait learns how long each
+kernel takes, sleeps while its end is unlikely, and spins when it is near.
+
+*hywait* _command_ *--help* lists a command's options, and *hywait --version*
+prints the version.
+
+# RUN
+
+Runs _program_ and its children with a layer in the OpenCL loader, which takes
+over *clFinish*, *clWaitForEvents* and every blocking enqueue. If the loader has
+no layers, an installed one that has them is put in front, provided that it lists
+the same devices. Nothing is printed unless something is wrong.
+
+*--policy* _spec_
+	The policy of every queue. See *hywait-policy*(7).
+
+*--queue* _selector_=_spec_
+	A policy for some queues; may be repeated. The selector is *index:*_N_, by
+	order of creation from 0; *device:*_name_, by part of a device's name; or
+	*kernel:*_pattern_, for the waits on a kernel.
+
+*--plugin* _file_
+	Load a policy from a shared object. See *hywait_register_policy*(3).
+
+*--report*[=_file_]
+	At exit, report the waits, CPU time and lateness of each queue and kernel:
+	to standard error, or as JSON to _file_.
+
+# DOCTOR
+
+Measures the loader, the host's timers and each driver for a few seconds, and
+says what hywait will gain, which may be nothing.
+
+# BENCH
+
+Measures hywait beside the driver's own wait and other ways of waiting.
+
+*--suite* _name_
+	What to measure: *wait* by default. *--help* lists the suites.
+
+*--device* _device_
+	Part of a name, an index, *sim* or *sim-time*. The default is the first GPU,
+	or else the simulated one.
+
+*--quick*
+	A run of under 15 seconds.
+
+*--methods* _list_, *--workloads* _list_
+	Run only these.
+
+*--seed* _n_, *--scale* _factor_
+	Seed the workloads, and multiply their kernels' durations.
+
+*--rounds* _n_, *--cell-ms* _ms_, *--count* _n_
+	How often each method runs each workload, and for how long; or, in the
+	*loop* suite, for how many exchanges.
+
+*--json* _file_
+	Save every figure.
+
+*--plot* _file.svg_, *--from* _file_
+	Draw CPU against lateness, for this run or one that *--json* saved.
+
+# ENVIRONMENT
+
+*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*
+	The options of *run*, which override them. Rules in *HYWAIT_QUEUE* are
+	joined by semicolons. *HYWAIT_REPORT=1* means standard error. A wrong value
+	gives one warning and the default. A privileged process ignores them all.
+
+*OPENCL_LAYERS*
+	Set it to the path of _libhywait-layer.so_, in the _hywait_ folder beside
+	the library, to use the layer without the launcher.
+
+# EXIT STATUS
+
+2 for a wrong option. *run* gives 127 if the program is not found, 126 if it
+cannot be run, and otherwise the program's own status. *bench* gives 1 if a
+method failed.
+
+# EXAMPLES
+
+```
+hywait doctor
+hywait run --report -- clpeak
+hywait run --policy power --queue index:0=latency -- ./server
+```
+
+# SEE ALSO
+
+*hywait-policy*(7), *hywait*(7)
