@@ -6,7 +6,7 @@ hywait-policy - how a queue trades CPU time against lateness
 
 # SYNOPSIS
 
-[_name_][*,*_setting_*=*_value_]...
+\[_name_][*,*_setting_*=*_value_]...
 
 # DESCRIPTION
 
