@@ -103,6 +103,14 @@ Test(command, a_method_that_fails_is_marked_and_the_rest_are_saved)
     json_decref(report);
 }
 
+/* In real time, so only the outcome is judged. A method that is not under the drop-in fails. */
+Test(command, the_drop_in_runs_the_scenarios)
+{
+    cr_assert_eq(hywait("bench --suite scenarios --device sim --scale 0.01 --rounds 1 --cell-ms 1"),
+                 0, "%s", output);
+    cr_assert(strstr(output, "drop-in/rule") && !strstr(output, "skipped"), "%s", output);
+}
+
 Test(command, a_saved_report_can_be_plotted)
 {
     char line[128];

@@ -105,7 +105,7 @@ void bound_measure(struct bench_cell *cell)
     static struct host host;
     if (cell->round > 0)
         return;
-    if (!host.sleep.length_ns[0]) {
+    if (host.sleep.length_ns[0] == 0) {
         measure_launches(&host, cell->device);
         measure_sleeps(&host.sleep);
     }

@@ -6,6 +6,10 @@
 #include "tools/bench/score.h"
 #include "tools/common/table.h"
 
+/* The driver's second run should differ from its first by less than one of these. */
+#define QUIET_NS 10e3
+#define QUIET_SHARE 0.02
+
 static void add_columns(struct table *table, const char *const *headings)
 {
     for (; *headings; headings++)
@@ -69,6 +73,21 @@ static void print_workloads(const json_t *report, const json_t *workloads)
     table_print(&table, stdout);
 }
 
+static void warn_of_noise(const struct bench_plan *plan, const json_t *report)
+{
+    for (size_t i = 0; i < plan->workload_count; i++) {
+        const json_t *row = bench_row(report, plan->workloads[i].name, SCORE_NOISE);
+        double late_ns = fabs(bench_median(row, "late_ns"));
+        if (late_ns > QUIET_NS && fabs(bench_median(row, "slowdown_share")) > QUIET_SHARE &&
+            !plan->workloads[i].busy_host) {
+            printf("\nThe host was noisy: on %s the driver differed from itself by %s.\n"
+                   "Stop other work, or raise --rounds, before trusting lateness and cost.\n",
+                   plan->workloads[i].name, format_duration(late_ns).text);
+            return;
+        }
+    }
+}
+
 void score_conclude(const struct bench_plan *plan, json_t *report)
 {
     json_t *score = score_report(report);
@@ -84,4 +103,5 @@ void score_conclude(const struct bench_plan *plan, json_t *report)
     print_methods(json_object_get(score, "methods"));
     if (bench_row(report, plan->workloads[0].name, SCORE_HEADLINE))
         print_workloads(report, json_object_get(score, "workloads"));
+    warn_of_noise(plan, report);
 }

@@ -174,7 +174,7 @@ static const struct bench_column columns[] = {
 };
 
 #define SCORED_SUITE                                                                      \
-    .cell_ns = 40 * MS, .quick_cell_ns = 12 * MS, .columns = columns, .measure = measure, \
+    .cell_ns = 32 * MS, .quick_cell_ns = 12 * MS, .columns = columns, .measure = measure, \
     .release = runner_release, .compare = runner_compare, .conclude = score_conclude,     \
     .method_for_policy = method_for_policy, .simulates_time = true
 

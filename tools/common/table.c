@@ -73,7 +73,7 @@ static void print_row(const struct table *table, size_t first, FILE *out)
 static void print_rule(const struct table *table, FILE *out)
 {
     for (size_t column = 0; column < table->columns; column++) {
-        fprintf(out, "%*s", column ? GAP : 0, "");
+        fprintf(out, "%*s", column && table->widths[column] ? GAP : 0, "");
         for (size_t i = 0; i < table->widths[column]; i++)
             fputc('-', out);
     }
