@@ -9,7 +9,7 @@
 #include "tools/bench/report.h"
 #include "tools/cli/child.h"
 
-TestSuite(command, .timeout = 240);
+TestSuite(command, .timeout = 120); /* As the others: Criterion 2.4.1 leaks if timeouts differ. */
 
 static char output[1 << 16];
 
@@ -19,7 +19,7 @@ static int hywait(const char *arguments)
     char line[512];
     snprintf(line, sizeof line, "exec \"$0\" %s 2>&1", arguments);
     const char *const argv[] = {"/bin/sh", "-c", line, HYWAIT_COMMAND, NULL};
-    return child_capture(argv, NULL, output, sizeof output, 200 * HYWAIT__SECOND);
+    return child_capture(argv, NULL, output, sizeof output, 100 * HYWAIT__SECOND);
 }
 
 /* The descriptor of the file that holds the report. */
