@@ -11,8 +11,9 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# CPack's own list would offer the launcher's private modules, one as libOpenCL, to other packages.
+file(CONFIGURE OUTPUT shlibs CONTENT "libhywait 0 hywait (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
 # A loader with layers, for the launcher; then what building against the library takes.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "ocl-icd-libopencl1 (>= 2.3), ocl-icd-opencl-dev | opencl-dev, liburing-dev")
