@@ -4,7 +4,7 @@ project(hywait VERSION 0.1.0 LANGUAGES C
 
 option(HYWAIT_TOOLS "Build the command, the drop-in, the simulated GPU and the man pages"
   ${PROJECT_IS_TOP_LEVEL})
-option(HYWAIT_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(HYWAIT_TESTS "Build the tests and examples, which need the tools" ${HYWAIT_TOOLS})
 option(HYWAIT_INSTALL "Install and package the library" ${PROJECT_IS_TOP_LEVEL})
 option(HYWAIT_WERROR "Treat warnings as errors" OFF)
 set(HYWAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
