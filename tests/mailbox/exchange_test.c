@@ -1,9 +1,8 @@
 /* Requests and replies: their contents, their deadlines, and kernels that break the rules. */
+#include "engine/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>
-
-#define DEFAULTS ((struct hywait_mailbox_config){0})
 
 static void exchange_many_sizes(size_t work_items)
 {
@@ -97,6 +96,26 @@ Test(exchange, a_wait_that_ends_early_can_be_resumed)
     cr_assert_eq(server_wait(&server, soon()), 0);
     server_exchange(&server, 16);
     hywait_cancel_destroy(cancel);
+    server_close(&server);
+}
+
+Test(exchange, a_prompt_reply_involves_neither_the_driver_nor_the_engine)
+{
+    struct server server = server_open("latency", RESIDENT);
+    server_exchange(&server, 16);
+    uint64_t slow_waits = server_stats(&server).slow_waits;
+    cl_icd_dispatch driver = hywait__cl;
+    hywait__cl = (cl_icd_dispatch){0};
+    for (int i = 0; i < 20; i++) {
+        REQUIRE_OK(hywait_mailbox_post(server.mailbox, NULL, 0));
+        /* However loaded the host is, the reply is there before the wait. */
+        hywait__unit *last = &server.mailbox->shared.wire->reply[HYWAIT__HEAD_UNITS - 1];
+        while (*last >> (32 + HYWAIT__SEQUENCE_SHIFT) != server.mailbox->sequence)
+            rig_sleep(10 * US);
+        REQUIRE_OK(server_wait(&server, soon()));
+    }
+    hywait__cl = driver;
+    cr_assert_eq(server_stats(&server).slow_waits, slow_waits);
     server_close(&server);
 }
 

@@ -40,7 +40,7 @@ static struct server prepare_as_nvidia(void)
 Test(host_buffer, carries_messages_while_it_is_mapped)
 {
     struct server server = prepare_as_nvidia();
-    server_connect(&server, (struct hywait_mailbox_config){0});
+    server_connect(&server, DEFAULTS);
     cl_mem buffer = server.mailbox->shared.buffer;
     cr_assert_not_null(buffer);
     server_exchange(&server, 16);

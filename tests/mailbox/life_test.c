@@ -1,10 +1,8 @@
 /* Opening and closing, and the kernel's leaving and coming back. */
+#include "engine/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>
-
-#define RESIDENT \
-    ((struct hywait_mailbox_config){.idle_ns = HYWAIT_FOREVER, .max_age_ns = HYWAIT_FOREVER})
 
 Test(life, the_kernel_stays_until_asked_and_keeps_its_state)
 {
@@ -104,6 +102,25 @@ Test(life, a_dead_kernel_is_an_error_even_under_spin)
     cr_assert(strstr(hywait_last_error(), "returned before"));
     cr_assert_eq(hywait_mailbox_post(server.mailbox, NULL, 0), -EPIPE);
     cr_assert_eq(hywait_mailbox_stop(server.mailbox, soon()), -EPIPE);
+    server_close(&server);
+}
+
+static cl_int CL_API_CALL fail_when_ended(cl_event event, cl_event_info name, size_t size,
+                                          void *value, size_t *size_used)
+{
+    cl_int code = clGetEventInfo(event, name, size, value, size_used);
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value == CL_COMPLETE)
+        *(cl_int *)value = CL_OUT_OF_RESOURCES;
+    return code;
+}
+
+Test(life, a_failed_kernel_gives_the_drivers_code)
+{
+    struct server server = server_open("balanced", RESIDENT);
+    hywait__cl.clGetEventInfo = fail_when_ended;
+    server_order(&server, RETURN_EARLY);
+    cr_assert_eq(server_wait(&server, soon()), -EPIPE);
+    cr_assert_eq(hywait_last_cl_error(), CL_OUT_OF_RESOURCES);
     server_close(&server);
 }
 

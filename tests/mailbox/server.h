@@ -8,6 +8,10 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 
+#define DEFAULTS ((struct hywait_mailbox_config){0})
+#define RESIDENT \
+    ((struct hywait_mailbox_config){.idle_ns = HYWAIT_FOREVER, .max_age_ns = HYWAIT_FOREVER})
+
 /* What the kernel does with a request of four bytes that holds one of these. */
 enum order {
     RETURN_EARLY = 1,
