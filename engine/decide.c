@@ -74,7 +74,8 @@ static void limit(struct hywait__watch *watch, const struct hywait__spec *spec,
     }
     if (spec->watchdog_ns > 0 && !watch->has_barked)
         until_ns = hywait__min(until_ns, watch->began_ns + (int64_t)spec->watchdog_ns);
-    if (situation->notified && !watch->step.blind) {
+    /* An endless sleep that nothing notifies would hang, so it gets the same limit. */
+    if ((situation->notified && !watch->step.blind) || watch->step.until_ns == HYWAIT_FOREVER) {
         int64_t longest_ns =
             hywait__max((now_ns - watch->began_ns) / 2, SHORTEST_NOTIFIED_SLEEP_NS);
         longest_ns =
