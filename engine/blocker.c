@@ -65,7 +65,9 @@ static void *make_call(void *argument)
     advance(call, CALLING, CL_SUBMITTED);
     if (call->waits) {
         int64_t before_ns = hywait__now();
+        bool counted = hywait__driver_block(call->driver);
         hywait__cl_waits()->clWaitForEvents(1, &call->event);
+        hywait__driver_unblock(call->driver, counted);
         if (call->stalled_ns)
             hywait__driver_saw_stall(call->driver, call->stalled_ns, hywait__now() - before_ns);
     }

@@ -128,9 +128,26 @@ cl_int hywait__driver_query(struct hywait__driver *driver, cl_event event)
     return status;
 }
 
-void hywait__driver_saw_progress(struct hywait__driver *driver)
+bool hywait__driver_block(struct hywait__driver *driver)
 {
-    if (driver->status_moves != HYWAIT__UNPROVEN)
+    bool counted = driver->status_moves == HYWAIT__UNPROVEN;
+    if (counted)
+        driver->blocked_threads++;
+    return counted;
+}
+
+void hywait__driver_unblock(struct hywait__driver *driver, bool counted)
+{
+    if (!counted)
+        return;
+    driver->unblocked_ns = hywait__now();
+    driver->blocked_threads--;
+}
+
+void hywait__driver_saw_progress(struct hywait__driver *driver, int64_t since_ns)
+{
+    if (driver->status_moves != HYWAIT__UNPROVEN || driver->blocked_threads ||
+        driver->unblocked_ns > since_ns)
         return;
     driver->status_moves = HYWAIT__PROVEN;
     driver->stalls = 0;

@@ -31,6 +31,9 @@ struct hywait__driver {
     /* How long a status may stand still before a helper thread checks it with a real wait. */
     _Atomic int64_t patience_ns;
     _Atomic int64_t marker_ns; /* What a marker and a flush take when warm. */
+    /* A status that moves while another thread is in a real wait proves nothing. */
+    atomic_int blocked_threads;
+    _Atomic int64_t unblocked_ns;
     atomic_int stalls;
     atomic_int slow_queries;
     atomic_int sleeping_waits;
@@ -50,8 +53,12 @@ bool hywait__driver_calls_back(const struct hywait__driver *driver,
 /* Asks for an event's status, learning whether that blocks. A failed query gives its own code. */
 cl_int hywait__driver_query(struct hywait__driver *driver, cl_event event);
 
-/* Polling alone saw an event go from pending to final. */
-void hywait__driver_saw_progress(struct hywait__driver *driver);
+/* Polling since since_ns saw an event go from pending to final. */
+void hywait__driver_saw_progress(struct hywait__driver *driver, int64_t since_ns);
+
+/* These go around a real wait for pending work. The second takes what the first gave. */
+bool hywait__driver_block(struct hywait__driver *driver);
+void hywait__driver_unblock(struct hywait__driver *driver, bool counted);
 
 /* A status stood still for polled_ns, and a real wait then took blocked_ns. */
 void hywait__driver_saw_stall(struct hywait__driver *driver, int64_t polled_ns, int64_t blocked_ns);

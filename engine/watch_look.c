@@ -62,7 +62,7 @@ bool hywait__watch_look(struct hywait__watch *watch)
         watch->final_ns = now_ns;
         if (watch->pending_ns && pollable && !watch->probe && !watch->is_user_event &&
             watch->status == CL_COMPLETE)
-            hywait__driver_saw_progress(watch->driver);
+            hywait__driver_saw_progress(watch->driver, watch->began_ns);
         return true;
     }
     watch->pending_ns = now_ns;
@@ -98,8 +98,10 @@ void hywait__watch_close(struct hywait__watch *watch)
                     watch->driver->wait == HYWAIT_DRIVER_UNTRIED;
     int64_t cpu_before_ns = on_trial ? hywait__thread_cpu_ns() : 0;
     int64_t called_ns = pending ? hywait__now() : watch->final_ns;
+    bool counted = pending && hywait__driver_block(watch->driver);
     watch->closing_result = watch->closing ? watch->closing->call(watch->closing->argument)
                                            : hywait__cl_waits()->clWaitForEvents(1, &watch->event);
+    hywait__driver_unblock(watch->driver, counted);
     watch->closed = true;
     watch->closed_ns = hywait__now();
     int64_t took_ns = watch->closed_ns - called_ns;
