@@ -12,10 +12,14 @@
 /* These show the value that was found. */
 #define CHECK_BETWEEN(value, least, most)                                                \
     do {                                                                                 \
-        const double found = (double)(value);                                            \
-        cr_assert(found >= (double)(least) && found <= (double)(most),                   \
-                  "%s is %.10g, outside %.10g to %.10g", #value, found, (double)(least), \
-                  (double)(most));                                                       \
+        const __auto_type checked_value = (value);                                       \
+        const __auto_type checked_least = (least);                                       \
+        const __auto_type checked_most = (most);                                         \
+        const double checked[] = {(double)checked_least, (double)checked_value,          \
+                                  (double)checked_most};                                 \
+        cr_assert(checked[0] <= checked[1] && checked[1] <= checked[2],                  \
+                  "%s is %.10g, outside %.10g to %.10g", #value, checked[1], checked[0], \
+                  checked[2]);                                                           \
     } while (0)
 #define CHECK_EQUAL(value, expected)                                                \
     do {                                                                            \

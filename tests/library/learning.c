@@ -1,0 +1,126 @@
+/* What the default policy learns, in simulated time on a host like the H100's. */
+#include "tests/library/fixture.h"
+
+SUITE(learning);
+
+#define SETTLE 200
+
+static const int64_t scales_ns[] = {MS, 5 * MS, 20 * MS};
+
+Test(learning, a_steady_millisecond_is_cheap_and_prompt)
+{
+    attach_simulated("", NULL);
+    play(steady, MS, SETTLE);
+    struct score score = play(steady, MS, 500);
+    CHECK_BETWEEN(score.cpu_share, 0, 0.06);
+    CHECK_BETWEEN(score.late_ns, 0, 10 * US);
+    detach_and_close();
+}
+
+Test(learning, a_lazy_driver_does_not_inflate_the_estimate)
+{
+    attach_simulated("lazy", NULL);
+    for (int i = 0; i < 900; i++)
+        late_for(rig_run(&rig, rig.queue, 20 * MS));
+    int64_t start_ns = rig_now();
+    for (int i = 0; i < 100; i++)
+        late_for(rig_run(&rig, rig.queue, 20 * MS));
+    CHECK_BETWEEN(rig_now() - start_ns, 2 * SECOND, 2.01 * SECOND);
+    CHECK_BETWEEN(stats_of(queue).estimate_ns, 19 * MS, 21 * MS);
+    detach_and_close();
+}
+
+/* Settled again: about as prompt and as cheap as before the change. */
+TEST_EACH(learning, it_recovers_within_three_waits_of_a_lasting_change, 4 * COUNT_OF(scales_ns))
+{
+    const double factors[] = {0.25, 0.7, 1.5, 4};
+    int64_t before_ns = scales_ns[*each / 4];
+    int64_t after_ns = (int64_t)((double)before_ns * factors[*each % 4]);
+    attach_simulated("", NULL);
+    play(steady, before_ns, SETTLE);
+    play(steady, after_ns, 3);
+    struct score soon = play(steady, after_ns, 5);
+    play(steady, after_ns, SETTLE);
+    struct score settled = play(steady, after_ns, 50);
+    double soon_cost = soon.cpu_share * soon.round_ns + 10 * soon.late_ns;
+    double settled_cost = settled.cpu_share * settled.round_ns + 10 * settled.late_ns;
+    cr_assert(soon_cost < 2 * settled_cost, "from %lld to %lld ns: cost %.0f, later %.0f",
+              (long long)before_ns, (long long)after_ns, soon_cost, settled_cost);
+    detach_and_close();
+}
+
+TEST_EACH(learning, a_smaller_launch_is_not_slept_through, COUNT_OF(scales_ns))
+{
+    int64_t ticks = scales_ns[*each] / 1000;
+    attach_simulated("", NULL);
+    for (int i = 0; i < SETTLE; i++)
+        late_for(launch_named(queue, "busy_sized", ticks, 1000, NULL));
+    CHECK_BETWEEN(late_for(launch_named(queue, "busy_sized", ticks, 100, NULL)), 0,
+                  50 * US + scales_ns[*each] / 100);
+    detach_and_close();
+}
+
+TEST_EACH(learning, an_early_end_is_late_by_a_third_at_most, COUNT_OF(scales_ns))
+{
+    int64_t expected_ns = scales_ns[*each];
+    attach_simulated("", NULL);
+    for (int64_t percent = 2; percent < 100; percent += 6) {
+        play(steady, expected_ns, SETTLE);
+        CHECK_BETWEEN(late_for(launch(expected_ns * percent / 100)), 0, expected_ns / 3);
+    }
+    detach_and_close();
+}
+
+TEST_EACH(learning, long_steady_kernels_wake_ten_times_at_most, 4)
+{
+    const int64_t durations_ns[] = {20 * MS, 35 * MS, 100 * MS, SECOND};
+    attach_simulated("", NULL);
+    play(steady, durations_ns[*each], 20);
+    struct score score = play(steady, durations_ns[*each], SETTLE);
+    CHECK_BETWEEN(score.wakeups, 1, 10);
+    CHECK_BETWEEN(score.cpu_share, 0, 0.03);
+    CHECK_BETWEEN(score.late_ns, 0, durations_ns[*each] / 200);
+    detach_and_close();
+}
+
+Test(learning, work_queued_ahead_is_counted)
+{
+    uint64_t seed = 1;
+    attach_simulated("", NULL);
+    play(steady, 2 * MS, 50);
+    int64_t late_ns = 0, start_ns = rig_now(), cpu_before_ns = rig_cpu_ns();
+    for (int round = 0; round < 100; round++) {
+        for (int64_t ahead = rig_random_between(&seed, 0, 9); ahead > 0; ahead--)
+            clReleaseEvent(launch(2 * MS));
+        late_ns += late_for(launch(2 * MS));
+    }
+    CHECK_BETWEEN(late_ns / 100, 0, 50 * US);
+    CHECK_BETWEEN(rig_cpu_ns() - cpu_before_ns, 0, (rig_now() - start_ns) / 20);
+    detach_and_close();
+}
+
+Test(learning, host_work_before_the_wait_is_counted)
+{
+    uint64_t seed = 1;
+    int64_t late_ns = 0;
+    attach_simulated("", NULL);
+    for (int round = -50; round < 100; round++) {
+        cl_event event = launch(5 * MS);
+        rig.sim->work(rig_random_between(&seed, 0, 4 * MS));
+        int64_t each_ns = late_for(event);
+        late_ns += round < 0 ? 0 : each_ns;
+    }
+    CHECK_BETWEEN(late_ns / 100, 0, 20 * US);
+    CHECK_BETWEEN(stats_of(queue).estimate_ns, 4.75 * MS, 5.25 * MS);
+    detach_and_close();
+}
+
+Test(learning, coarse_timers_do_not_lock_in_an_oversleep)
+{
+    attach_simulated("coarse-timers", NULL);
+    play(steady, 4300 * US, SETTLE);
+    struct score score = play(steady, 4300 * US, SETTLE);
+    CHECK_BETWEEN(stats_of(queue).estimate_ns, 4085 * US, 4515 * US);
+    CHECK_BETWEEN(score.late_ns, -US, 100 * US);
+    detach_and_close();
+}
