@@ -9,8 +9,7 @@ SHELL_SUITE(launcher);
 /* It becomes the program, or with a report stays beside it. */
 static const char *const launchers[] = {"\"$HYWAIT\" run --",
                                         "\"$HYWAIT\" run --report=report.json --"};
-#define FOR_EACH_LAUNCHER(launcher) \
-    for (const char *const *launcher = launchers; (launcher) < launchers + 2; (launcher)++)
+#define LAUNCHERS (sizeof launchers / sizeof *launchers)
 
 /* The program prints each SIGUSR1, and ends at SIGTERM. */
 #define COUNTER                                                                               \
@@ -21,10 +20,9 @@ static const char *const launchers[] = {"\"$HYWAIT\" run --",
 
 Test(launcher, arguments_streams_and_status_pass_through)
 {
-    FOR_EACH_LAUNCHER(launcher)
-    {
-        const struct outcome *outcome =
-            shell("echo in | %s sh -c 'cat; echo \"$0\" \"$1\"; exit 7' --policy 'a b'", *launcher);
+    for (size_t i = 0; i < LAUNCHERS; i++) {
+        const struct outcome *outcome = shell(
+            "echo in | %s sh -c 'cat; echo \"$0\" \"$1\"; exit 7' --policy 'a b'", launchers[i]);
         cr_assert_str_eq(assert_exit(outcome, 7)->out, "in\n--policy a b\n");
     }
     assert_silent(shell("\"$HYWAIT\" run true"));
@@ -32,31 +30,28 @@ Test(launcher, arguments_streams_and_status_pass_through)
 
 Test(launcher, a_program_that_cannot_run_gives_a_shells_status)
 {
-    FOR_EACH_LAUNCHER(launcher)
-    {
-        assert_contains(assert_exit(shell("%s no-such-program", *launcher), 127)->err,
+    for (size_t i = 0; i < LAUNCHERS; i++) {
+        assert_contains(assert_exit(shell("%s no-such-program", launchers[i]), 127)->err,
                         "no-such-program");
-        assert_exit(shell("%s /dev/null", *launcher), 126);
+        assert_exit(shell("%s /dev/null", launchers[i]), 126);
     }
 }
 
 Test(launcher, death_by_a_signal_passes_through)
 {
-    FOR_EACH_LAUNCHER(launcher)
-    {
-        int status = shell("exec %s sh -c 'kill -TERM $$'", *launcher)->status;
+    for (size_t i = 0; i < LAUNCHERS; i++) {
+        int status = shell("exec %s sh -c 'kill -TERM $$'", launchers[i])->status;
         cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
     }
 }
 
 Test(launcher, a_signal_arrives_once_whether_sent_to_the_launcher_or_its_group)
 {
-    FOR_EACH_LAUNCHER(launcher)
-    {
+    for (size_t i = 0; i < LAUNCHERS; i++) {
         for (int group = 0; group < 2; group++) {
             const struct outcome *outcome = shell("rm -f ready; setsid %s " COUNTER
                                                   "kill -USR1 %s$!; " UNTIL_GOT "kill $!; wait $!",
-                                                  *launcher, group ? "-" : "");
+                                                  launchers[i], group ? "-" : "");
             cr_assert_str_eq(assert_exit(outcome, 9)->out, "got\n");
         }
     }
@@ -73,13 +68,12 @@ Test(launcher, the_program_does_not_outlive_a_killed_launcher)
 
 Test(launcher, signal_dispositions_and_descriptors_are_inherited_as_they_were)
 {
-    FOR_EACH_LAUNCHER(launcher)
-    {
+    for (size_t i = 0; i < LAUNCHERS; i++) {
         assert_exit(
             shell(
                 "trap '' HUP; for look in 'grep ^Sig[BI] /proc/self/status' 'ls /proc/self/fd'; do "
                 "$look >stock; %s $look >ours; diff stock ours || exit 1; done",
-                *launcher),
+                launchers[i]),
             0);
     }
 }

@@ -56,29 +56,53 @@ cl_int clGetPlatformIDs(cl_uint num_entries, cl_platform_id *platforms, cl_uint 
     return found_count ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
 }
 
-/* Each entry: the result, the call, the handle that leads to the driver, parameters, arguments. */
-#define FORWARD(type, call, handle, parameters, arguments) \
-    type call parameters                                   \
-    {                                                      \
-        return DRIVER(handle)->call arguments;             \
-    }
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name,
+                         size_t param_value_size, void *param_value, size_t *param_value_size_ret)
+{
+    return DRIVER(platform)->clGetPlatformInfo(platform, param_name, param_value_size, param_value,
+                                               param_value_size_ret);
+}
 
-/* clang-format off */
-FORWARD(cl_int, clGetPlatformInfo, p, (cl_platform_id p, cl_uint n, size_t s, void *v, size_t *r),
-        (p, n, s, v, r))
-FORWARD(cl_int, clGetDeviceInfo, d, (cl_device_id d, cl_uint n, size_t s, void *v, size_t *r),
-        (d, n, s, v, r))
-FORWARD(cl_int, clGetDeviceIDs, p,
-        (cl_platform_id p, cl_device_type t, cl_uint n, cl_device_id *d, cl_uint *r),
-        (p, t, n, d, r))
-FORWARD(cl_context, clCreateContext, d[0],
-        (const cl_context_properties *p, cl_uint n, const cl_device_id *d,
-         void (*f)(const char *, const void *, size_t, void *), void *u, cl_int *e),
-        (p, n, d, f, u, e))
-FORWARD(cl_command_queue, clCreateCommandQueue, c,
-        (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int *e), (c, d, p, e))
-FORWARD(cl_int, clFinish, q, (cl_command_queue q), (q))
-FORWARD(cl_int, clReleaseCommandQueue, q, (cl_command_queue q), (q))
-FORWARD(void *, clGetExtensionFunctionAddressForPlatform, p, (cl_platform_id p, const char *n),
-        (p, n))
-/* clang-format on */
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t param_value_size,
+                       void *param_value, size_t *param_value_size_ret)
+{
+    return DRIVER(device)->clGetDeviceInfo(device, param_name, param_value_size, param_value,
+                                           param_value_size_ret);
+}
+
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type, cl_uint num_entries,
+                      cl_device_id *devices, cl_uint *num_devices)
+{
+    return DRIVER(platform)->clGetDeviceIDs(platform, device_type, num_entries, devices,
+                                            num_devices);
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint num_devices,
+                           const cl_device_id *devices,
+                           void (*pfn_notify)(const char *, const void *, size_t, void *),
+                           void *user_data, cl_int *errcode_ret)
+{
+    return DRIVER(*devices)->clCreateContext(properties, num_devices, devices, pfn_notify,
+                                             user_data, errcode_ret);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                      cl_command_queue_properties properties, cl_int *errcode_ret)
+{
+    return DRIVER(context)->clCreateCommandQueue(context, device, properties, errcode_ret);
+}
+
+cl_int clFinish(cl_command_queue command_queue)
+{
+    return DRIVER(command_queue)->clFinish(command_queue);
+}
+
+cl_int clReleaseCommandQueue(cl_command_queue command_queue)
+{
+    return DRIVER(command_queue)->clReleaseCommandQueue(command_queue);
+}
+
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *func_name)
+{
+    return DRIVER(platform)->clGetExtensionFunctionAddressForPlatform(platform, func_name);
+}

@@ -2,6 +2,7 @@
 #include <CL/cl_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/layer/subject.h"
 
@@ -182,6 +183,50 @@ static void idle_reads(const struct rig *rig, long count)
             after.queries == before.queries);
 }
 
+/* The driver returns at once here, and the layer must not learn to wait. */
+static void never_stalls(const struct rig *rig, long count)
+{
+    static cl_uint word;
+    cl_event last = NULL;
+    while (count--) {
+        launch(rig, rig->queue, 4 * SECOND);
+        REQUIRE_OK(clEnqueueReadBuffer(rig->queue, rig->out, CL_FALSE, 0, sizeof word, &word, 0,
+                                       NULL, &last));
+    }
+    REQUIRE(rig_status(last) > CL_COMPLETE);
+    _exit(EXIT_SUCCESS);
+}
+
+/* On a batching driver the first ends with the last, unless there is a flush between them. */
+static void first_of_many(const struct rig *rig, long count)
+{
+    bool parted = false;
+    for (long round = 0; round < count && !parted; round++) {
+        cl_event first = rig_run(rig, rig->queue, MS), last;
+        for (int i = 0; i < 10; i++)
+            launch(rig, rig->queue, 2 * MS);
+        REQUIRE_OK(clEnqueueMarkerWithWaitList(rig->queue, 0, NULL, &last));
+        REQUIRE_OK(clWaitForEvents(1, &first));
+        parted = rig->sim->end_ns(last) < 0;
+        REQUIRE_OK(clFinish(rig->queue));
+        REQUIRE_OK(clReleaseEvent(first) | clReleaseEvent(last));
+    }
+    REQUIRE(parted);
+}
+
+/* Two queues in one call, with no flush by the program. */
+static void by_both_queues(const struct rig *rig, long count)
+{
+    cl_command_queue other = rig_queue(rig, 0);
+    for (cl_event events[2]; count--;) {
+        events[0] = rig_run(rig, rig->queue, KERNEL_NS);
+        REQUIRE_OK(clEnqueueMarkerWithWaitList(other, 1, events, &events[1]));
+        REQUIRE_OK(clWaitForEvents(2, events));
+        REQUIRE_OK(clReleaseEvent(events[0]) | clReleaseEvent(events[1]));
+    }
+    REQUIRE_OK(clReleaseCommandQueue(other));
+}
+
 /* Queues 1 to 3 have the hints low, high and none. */
 static void hinted(const struct rig *rig, long count)
 {
@@ -210,5 +255,8 @@ const struct story wait_stories[] = {
     {"long-transfer", by_long_transfer},
     {"idle-reads", idle_reads},
     {"hinted", hinted},
+    {"never-stalls", never_stalls},
+    {"first-of-many", first_of_many},
+    {"both-queues", by_both_queues},
     {0},
 };

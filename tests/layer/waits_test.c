@@ -41,6 +41,24 @@ Test(waits, a_long_transfer_comes_to_be_slept_through)
     cr_assert_gt(reported_number("queues.0.slept_ns"), 0);
 }
 
+Test(waits, a_transfer_that_spins_in_its_enqueue_comes_to_be_slept_in_front_of)
+{
+    assert_silent(shell("run --policy futex " SUBJECT " late-read spin-enqueue 16"));
+    cr_assert_gt(reported_number("queues.0.slept_ns"), 20000000);
+    cr_assert_gt(reported_number("waits"), 16);
+    assert_passes("never-stalls '' 40");
+}
+
+Test(waits, a_batching_driver_is_flushed_after_the_event_that_is_waited_for)
+{
+    assert_passes("first-of-many batch 100");
+}
+
+Test(waits, a_lazy_driver_is_flushed_on_every_queue_of_a_wait)
+{
+    assert_passes("both-queues lazy");
+}
+
 Test(waits, transfers_on_an_idle_queue_go_straight_through)
 {
     assert_passes("idle-reads '' 1000");

@@ -10,8 +10,9 @@
 #include "tools/bench/kernel.h"
 #include "tools/common/text.h"
 
-#define KERNEL_NS (5 * HYWAIT__MS) /* An empty kernel's callback is prompt even on a late driver. \
-                                    */
+#define KERNEL_NS                                                                   \
+    (5 * HYWAIT__MS) /* An empty kernel's callback is prompt even on a late driver. \
+                      */
 #define RUNS 31
 #define CALLBACK_RUNS 9
 #define PATIENCE_NS (300 * HYWAIT__MS)
@@ -28,13 +29,14 @@ void check_host(const void *unused, void *host_checkup)
     static const int64_t lengths_ns[CHECKUP_SLEEPS] = {100 * HYWAIT__US, HYWAIT__MS,
                                                        10 * HYWAIT__MS};
     struct host_checkup *host = host_checkup;
+    _Atomic uint32_t never_set = 0;
     (void)unused;
     for (size_t i = 0; i < CHECKUP_SLEEPS; i++) {
         double overshoots_ns[RUNS];
         int64_t cpu_ns = hywait__thread_cpu_ns();
         for (size_t run = 0; run < RUNS; run++) {
             int64_t until_ns = hywait__now() + lengths_ns[i];
-            hywait__futex_sleep(&(_Atomic uint32_t){0}, 0, until_ns);
+            hywait__futex_sleep(&never_set, 0, until_ns);
             overshoots_ns[run] = (double)(hywait__now() - until_ns);
         }
         host->sleeps[i].cpu_ns = (double)(hywait__thread_cpu_ns() - cpu_ns) / RUNS;
@@ -138,7 +140,7 @@ static double callback_round_trip_ns(const struct patient *patient)
         if (!came)
             return INFINITY;
     }
-    return bench_quantile(trips_ns, CALLBACK_RUNS, 0.5);
+    return bench_quantile(trips_ns, CALLBACK_RUNS, 0.25); /* A busy host delays some by itself. */
 }
 
 static bool identify(unsigned index, struct bench_device *device, struct driver_checkup *driver)

@@ -104,8 +104,8 @@ static void take_settings(struct request *request)
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         if (request->given[id])
             take_option(id, request->given[id]);
-        else if (!setting_read_variable(id))
-            unsetenv(settings[id].variable); /* One warning, not one from each process. */
+        else
+            setting_read_variable(id);
         free(request->given[id]);
     }
 }

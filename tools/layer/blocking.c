@@ -1,5 +1,5 @@
 /*
- * The three ways through a blocking transfer:
+ * The three ways through a transfer that waits:
  *
  *   whole      The program's own call, at once. Always right, and saves nothing.
  *   in front   Sleep through the earlier work, then make the program's own call. The fastest way,
@@ -23,7 +23,6 @@ struct blocking {
     struct layer_queue *queue;
     struct hywait__work work;
     struct hywait_options options;
-    uint64_t size;
     cl_int result;
     cl_event in_place;             /* Enqueued, and still to be waited for. */
     struct split_history *history; /* Only if the transfer is timed. */
@@ -31,14 +30,14 @@ struct blocking {
     int64_t started_ns, started_cpu_ns;
 };
 
-static uint64_t size_of(const struct transfer *transfer)
+static cl_int make_own_call(struct transfer *transfer)
 {
-    return transfer->region ? region_size(transfer->region) : transfer->size;
+    return transfer->enqueue(transfer, transfer->blocking, transfer->event);
 }
 
 static void make_whole(struct blocking *call)
 {
-    call->result = call->transfer->enqueue(call->transfer, CL_TRUE, call->transfer->event);
+    call->result = make_own_call(call->transfer);
 }
 
 static void enqueue_in_place(struct blocking *call)
@@ -72,7 +71,7 @@ static cl_int close_with_transfer(void *argument)
         call->started_ns = hywait__now();
         call->started_cpu_ns = process_cpu_ns();
     }
-    bool in_place = call->split || call->queue->gate.contended;
+    bool in_place = call->transfer->blocking && (call->split || call->queue->gate.contended);
     if (in_place)
         enqueue_in_place(call);
     gate_leave_ajar(&call->queue->gate, !in_place);
@@ -102,7 +101,8 @@ static void sleep_through_wait_list(struct blocking *call)
 static void plan_split(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
-    if (call->size < LARGE_SIZE || hywait__queue_habits(queue->engine).wait_sleeps)
+    if (!call->transfer->blocking || transfer_size(call->transfer) < LARGE_SIZE ||
+        hywait__queue_habits(queue->engine).wait_sleeps)
         return;
     struct split_history *history = splitting_find(&queue->splitting, &call->work);
     call->history = splitting_is_pointless(history) ? NULL : history;
@@ -136,112 +136,104 @@ static void run_in_front(struct blocking *call)
     hold_objects(call->transfer, false);
 }
 
-static void remember_time(struct layer_queue *queue, int64_t took_ns)
-{
-    int64_t recent_ns = queue->recent_block_ns;
-    queue->recent_block_ns = hywait__max(took_ns, recent_ns - recent_ns / 8);
-}
-
-static bool has_been_slow(const struct layer_queue *queue)
-{
-    return queue->recent_block_ns >=
-           hywait__max(SLOW_CALL_NS, hywait__queue_patience_ns(queue->engine));
-}
-
 /* Where the queue cannot be drained first, recent calls tell whether this one is worth a sleep. */
 static void run_without_gate(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
-    int64_t started_ns = hywait__now();
+    int64_t recent_ns = queue->recent_block_ns, started_ns = hywait__now();
+    bool brief = recent_ns < hywait__max(SLOW_CALL_NS, hywait__queue_patience_ns(queue->engine));
     /* A driver that sleeps gains nothing, and may have its own ideas about failed commands. */
-    if (!has_been_slow(queue) || hywait__queue_habits(queue->engine).wait_sleeps) {
+    if (brief || hywait__queue_habits(queue->engine).wait_sleeps) {
         make_whole(call);
     } else {
         enqueue_in_place(call);
         await_in_place(call);
     }
-    remember_time(queue, hywait__now() - started_ns);
+    queue->recent_block_ns = hywait__max(hywait__now() - started_ns, recent_ns - recent_ns / 8);
 }
 
-/*
- * A driver may return from a blocking write as soon as it has copied the data. Such a write must
- * not be made to wait, so writes go whole until one of the size is seen to wait for its command.
- */
-static void probe_write(struct blocking *call)
+static bool has_work_ahead(const struct layer_queue *queue, const struct transfer *transfer)
 {
-    cl_event own = NULL, *event = call->transfer->event;
-    if (!event && has_been_slow(call->queue))
-        event = &own;
-    int64_t started_ns = hywait__now();
-    call->result = call->transfer->enqueue(call->transfer, CL_TRUE, event);
-    int64_t took_ns = hywait__now() - started_ns;
-    remember_time(call->queue, took_ns);
-    if (call->result != CL_SUCCESS || !event)
-        return;
-    cl_int status = CL_QUEUED;
-    if (took_ns >= SLOW_CALL_NS)
-        hywait__cl.clGetEventInfo(*event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                                  NULL);
-    if (status == CL_COMPLETE)
-        call->queue->writes_block_from = call->size / 2;
-    if (own)
-        hywait__cl.clReleaseEvent(own);
+    return atomic_load_explicit(&queue->pending, memory_order_relaxed) || transfer->wait_count;
 }
 
-static void run_blocking(struct blocking *call)
+static void choose_way(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
-    bool may_be_stuck = user_events_are_unset();
-    bool is_write = call->transfer->kind == COMMAND_WRITE;
-    if (queue->reordered || (is_write && may_be_stuck) || !transfer_looks_valid(call->transfer))
-        make_whole(call);
-    else if (is_write && call->size < queue->writes_block_from)
-        probe_write(call);
-    else if (queue->engine->in_order && !may_be_stuck && !commands_may_bypass() &&
-             gate_shut(&queue->gate))
+    bool valid = transfer_looks_valid(call->transfer);
+    if (valid && queue->engine->in_order && !user_events_are_unset() && !commands_may_bypass() &&
+        gate_shut(&queue->gate))
         run_in_front(call);
-    else
+    else if (valid && call->transfer->blocking && has_work_ahead(queue, call->transfer))
         run_without_gate(call);
+    else
+        make_whole(call);
 }
 
-static cl_int block(struct layer_queue *queue, struct transfer *transfer)
+/* For a call that is known to wait for the queue. */
+static cl_int sleep_through(struct layer_queue *queue, struct transfer *transfer)
 {
-    bool pending = queue && atomic_load_explicit(&queue->pending, memory_order_relaxed);
-    uint64_t size = size_of(transfer);
-    if (!queue || (!pending && !transfer->wait_count && size < LARGE_SIZE))
-        return transfer->enqueue(transfer, CL_TRUE, transfer->event);
-
     int program_errno = errno;
-    struct blocking call = {
-        transfer, queue_hold(queue),   command_work(transfer->kind, size), options_for_queue(queue),
-        size,     .result = CL_SUCCESS};
-    run_blocking(&call);
-    queue_drop(queue);
+    struct blocking call = {.transfer = transfer,
+                            .queue = queue,
+                            .work = command_work(transfer->kind, transfer_size(transfer)),
+                            .options = options_for_queue(queue)};
+    choose_way(&call);
     errno = program_errno;
     return call.result;
 }
 
-/* Some drivers spin inside these, which the report shows. */
-static cl_int enqueue_only(struct layer_queue *queue, struct transfer *transfer)
+static cl_int block(struct layer_queue *queue, struct transfer *transfer)
 {
-    int64_t started_ns = accounts_are_kept() ? hywait__now() : 0;
-    cl_int result = transfer->enqueue(transfer, CL_FALSE, transfer->event);
-    if (started_ns)
-        account_add_enqueue(transfer->queue, hywait__now() - started_ns);
-    if (queue && result == CL_SUCCESS) {
-        struct hywait__work work = command_work(transfer->kind, size_of(transfer));
-        queue_note(queue, &work, NULL, transfer->event);
-    }
+    if (!queue || queue->reordered)
+        return make_own_call(transfer);
+    bool behind_work = has_work_ahead(queue, transfer), is_write = transfer->kind == COMMAND_WRITE;
+    if ((!behind_work && transfer_size(transfer) < LARGE_SIZE) ||
+        (is_write && user_events_are_unset()))
+        return make_own_call(transfer);
+
+    queue_hold(queue);
+    bool unproven = is_write && behind_work && !stall_is_expected(&queue->stalls, transfer);
+    cl_int result =
+        unproven ? stall_probe(&queue->stalls, transfer) : sleep_through(queue, transfer);
+    queue_drop(queue);
     return result;
 }
 
-cl_int transfer_run(struct transfer *transfer, cl_bool blocking)
+static cl_int count_as_wait(cl_int (*run)(struct layer_queue *, struct transfer *),
+                            struct layer_queue *queue, struct transfer *transfer)
+{
+    int64_t started_ns = account_begin_wait();
+    cl_int result = run(queue, transfer);
+    account_end_wait(transfer->queue, started_ns);
+    return result;
+}
+
+static cl_int enqueue_unless_stalling(struct layer_queue *queue, struct transfer *transfer)
+{
+    bool may_stall = has_work_ahead(queue, transfer) && !queue->reordered;
+    if (may_stall && stall_is_expected(&queue->stalls, transfer))
+        return count_as_wait(sleep_through, queue, transfer);
+    int64_t started_ns = accounts_are_kept() ? hywait__now() : 0;
+    cl_int result = may_stall ? stall_probe(&queue->stalls, transfer) : make_own_call(transfer);
+    if (started_ns)
+        account_add_enqueue(transfer->queue, hywait__now() - started_ns);
+    return result;
+}
+
+cl_int transfer_run(struct transfer *transfer)
 {
     struct layer_queue *queue = queue_enter(transfer->queue);
-    if (!blocking)
-        return enqueue_only(queue, transfer);
-    int64_t started_ns = account_begin_wait();
-    cl_int result = block(queue, transfer);
-    account_end_wait(transfer->queue, started_ns);
+    if (transfer->blocking)
+        return count_as_wait(block, queue, transfer);
+    if (!queue)
+        return make_own_call(transfer);
+
+    cl_int result = enqueue_unless_stalling(queue_hold(queue), transfer);
+    if (result == CL_SUCCESS) {
+        struct hywait__work work = command_work(transfer->kind, transfer_size(transfer));
+        queue_note(queue, &work, NULL, transfer->event);
+    }
+    queue_drop(queue);
     return result;
 }

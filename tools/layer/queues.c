@@ -129,8 +129,7 @@ cl_command_queue queue_adopt(cl_command_queue handle, const cl_queue_properties 
                                   .handle = handle,
                                   .handles = 1,
                                   .users = 1,
-                                  .recent_block_ns = HYWAIT__MS,
-                                  .writes_block_from = UINT64_MAX};
+                                  .recent_block_ns = HYWAIT__MS};
     account_open(engine, index, name, policy);
     engine->layer_data = queue;
     return handle;

@@ -5,6 +5,7 @@
 #include "engine/queue.h"
 #include "tools/layer/gate.h"
 #include "tools/layer/splitting.h"
+#include "tools/layer/stalls.h"
 
 struct layer_queue {
     hywait_queue *engine;
@@ -17,8 +18,8 @@ struct layer_queue {
     atomic_uint handles;             /* The program's references. */
     atomic_uint users;               /* One for all of those, and one for each wait in progress. */
     _Atomic int64_t recent_block_ns; /* A fading maximum of its blocking transfers' times. */
-    _Atomic uint64_t writes_block_from; /* The least size of write seen to wait for the queue. */
-    struct splitting splitting;         /* Belongs to the holder of the gate. */
+    struct stalls stalls;
+    struct splitting splitting; /* Belongs to the holder of the gate. */
 };
 
 /* NULL for a queue that the layer does not know. Lock-free. */

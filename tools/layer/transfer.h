@@ -34,10 +34,16 @@ struct transfer {
     cl_uint wait_count;
     const cl_event *wait_list;
     cl_event *event;
+    cl_bool blocking; /* As the program asked. */
 };
 
+static inline uint64_t transfer_size(const struct transfer *transfer)
+{
+    return transfer->region ? region_size(transfer->region) : transfer->size;
+}
+
 /* Makes the call as the program asked, sleeping where that is safe. */
-cl_int transfer_run(struct transfer *transfer, cl_bool blocking);
+cl_int transfer_run(struct transfer *transfer);
 
 /* False if the driver is likely to refuse it, which must not have to wait its turn. */
 bool transfer_looks_valid(const struct transfer *transfer);

@@ -3,7 +3,8 @@
 #include "tools/layer/transfer.h"
 
 #define ORDERING cl_uint wait_count, const cl_event *wait_list, cl_event *event
-#define PACK_ORDERING .wait_count = wait_count, .wait_list = wait_list, .event = event
+#define COMMON_MEMBERS \
+    .wait_count = wait_count, .wait_list = wait_list, .event = event, .blocking = blocking
 
 static cl_int enqueue_buffer(struct transfer *t, cl_bool blocking, cl_event *event)
 {
@@ -58,9 +59,9 @@ static cl_int enqueue_svm(struct transfer *t, cl_bool blocking, cl_event *event)
                                          t->wait_count, t->wait_list, event);
 }
 
-static void *run_map(struct transfer *transfer, cl_bool blocking, cl_int *error)
+static void *run_map(struct transfer *transfer, cl_int *error)
 {
-    cl_int result = transfer_run(transfer, blocking);
+    cl_int result = transfer_run(transfer);
     if (error)
         *error = result;
     return result == CL_SUCCESS ? transfer->host : NULL;
@@ -73,8 +74,8 @@ static void *run_map(struct transfer *transfer, cl_bool blocking, cl_int *error)
     {                                                                                             \
         struct transfer transfer = {enqueue_buffer, direction,    SHAPE_BUFFER,     queue,        \
                                     buffer,         (void *)host, .offset = offset, .size = size, \
-                                    PACK_ORDERING};                                               \
-        return transfer_run(&transfer, blocking);                                                 \
+                                    COMMON_MEMBERS};                                              \
+        return transfer_run(&transfer);                                                           \
     }                                                                                             \
     static cl_int verb##_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,            \
                               const size_t *origin, const size_t *host_origin,                    \
@@ -92,8 +93,8 @@ static void *run_map(struct transfer *transfer, cl_bool blocking, cl_int *error)
                                     .region = region,                                             \
                                     .pitches = {row, slice},                                      \
                                     .host_pitches = {host_row, host_slice},                       \
-                                    PACK_ORDERING};                                               \
-        return transfer_run(&transfer, blocking);                                                 \
+                                    COMMON_MEMBERS};                                              \
+        return transfer_run(&transfer);                                                           \
     }                                                                                             \
     static cl_int verb##_image(cl_command_queue queue, cl_mem image, cl_bool blocking,            \
                                const size_t *origin, const size_t *region, size_t row,            \
@@ -108,8 +109,8 @@ static void *run_map(struct transfer *transfer, cl_bool blocking, cl_int *error)
                                     .origin = origin,                                             \
                                     .region = region,                                             \
                                     .host_pitches = {row, slice},                                 \
-                                    PACK_ORDERING};                                               \
-        return transfer_run(&transfer, blocking);                                                 \
+                                    COMMON_MEMBERS};                                              \
+        return transfer_run(&transfer);                                                           \
     }
 
 DEFINE_DIRECTION(read, COMMAND_READ, void *)
@@ -120,8 +121,8 @@ static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
 {
     struct transfer transfer = {enqueue_buffer, COMMAND_MAP,        SHAPE_BUFFER,     queue,
                                 buffer,         .map_flags = flags, .offset = offset, .size = size,
-                                PACK_ORDERING};
-    return run_map(&transfer, blocking, error);
+                                COMMON_MEMBERS};
+    return run_map(&transfer, error);
 }
 
 static void *map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_flags flags,
@@ -138,24 +139,24 @@ static void *map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, c
                                 .region = region,
                                 .mapped_row_pitch = row,
                                 .mapped_slice_pitch = slice,
-                                PACK_ORDERING};
-    return run_map(&transfer, blocking, error);
+                                COMMON_MEMBERS};
+    return run_map(&transfer, error);
 }
 
 static cl_int map_svm(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void *pointer,
                       size_t size, ORDERING)
 {
     struct transfer transfer = {enqueue_svm,     COMMAND_MAP,        SHAPE_SVM,    queue,
-                                .host = pointer, .map_flags = flags, .size = size, PACK_ORDERING};
-    return transfer_run(&transfer, blocking);
+                                .host = pointer, .map_flags = flags, .size = size, COMMON_MEMBERS};
+    return transfer_run(&transfer);
 }
 
 static cl_int copy_svm(cl_command_queue queue, cl_bool blocking, void *to, const void *from,
                        size_t size, ORDERING)
 {
     struct transfer transfer = {enqueue_svm, COMMAND_COPY,   SHAPE_SVM,    queue,
-                                .host = to,  .source = from, .size = size, PACK_ORDERING};
-    return transfer_run(&transfer, blocking);
+                                .host = to,  .source = from, .size = size, COMMON_MEMBERS};
+    return transfer_run(&transfer);
 }
 
 void intercept_transfers(cl_icd_dispatch *table)

@@ -2,7 +2,6 @@
  * clblast-gemm PLATFORM SIZE SECONDS: multiplies square matrices with CLBlast, reading a row back
  * after each product. It prints "ready", then its rate, then a digest of the whole result.
  */
-#define CL_TARGET_OPENCL_VERSION 120
 #include <clblast_c.h>
 #include <inttypes.h>
 #include <stdio.h>

@@ -32,7 +32,7 @@ const struct setting settings[SETTING_COUNT] = {
                         load_plugin, .is_path = true},
     [SETTING_POLICY] = {"policy", "HYWAIT_POLICY", "SPEC",
                         "The policy of every queue, such as balanced,max-late=50us",
-                        hywait_check_policy},
+                        .accept = hywait_check_policy},
     [SETTING_QUEUE] = {"queue", "HYWAIT_QUEUE", "SELECTOR=SPEC",
                        "The policy for index:N, device:NAME or kernel:NAME; may be repeated",
                        rules_load, .repeats = true},
@@ -70,14 +70,14 @@ int setting_set(enum setting_id id, const char *value)
     return error;
 }
 
-bool setting_read_variable(enum setting_id id)
+void setting_read_variable(enum setting_id id)
 {
     /* A privileged process must not load code or write files at its caller's word. */
     const char *value = secure_getenv(settings[id].variable);
     if (!value || !value[strspn(value, " \t\r\n")] || setting_set(id, value) == 0)
-        return true;
+        return;
     hywait__notice("ignoring %s: %s", settings[id].variable, hywait_last_error());
-    return false;
+    unsetenv(settings[id].variable);
 }
 
 const char *setting_value(enum setting_id id)

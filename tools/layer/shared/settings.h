@@ -34,8 +34,8 @@ extern const struct setting settings[SETTING_COUNT];
 /* Accepts a value, less the space around it, or fails and leaves the setting as it was. */
 int setting_set(enum setting_id id, const char *value);
 
-/* Sets it from its variable. A wrong value gives a notice and false. */
-bool setting_read_variable(enum setting_id id);
+/* Sets it from its variable. A wrong value gives a notice and is unset, so none repeats it. */
+void setting_read_variable(enum setting_id id);
 
 const char *setting_value(enum setting_id id); /* NULL if it is not set. */
 

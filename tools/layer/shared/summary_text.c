@@ -29,7 +29,7 @@ static void add_figures(struct table *table, const struct summary_row *row)
     table_text(table, DURATION(stats->cpu_ns));
     table_text(table, DURATION(row->saved_ns));
     table_cell(table, "%" PRIu64, stats->wakeups);
-    table_text(table, DURATION(stats->late_ns / hywait__max((int64_t)stats->waits, 1)));
+    table_text(table, DURATION((double)stats->late_ns / (double)stats->waits));
     table_text(table, most_chosen(stats));
     table_text(table, row->figures.policy);
 }

@@ -1,0 +1,31 @@
+/*
+ * Learns whether a call waits for the queue where OpenCL leaves that to the driver. A blocking
+ * write may return as soon as its data is copied; a transfer that was asked not to block may still
+ * spin until it is done, as for pageable memory. Sleeping in front is right only for a call that
+ * stalls, so such calls go straight through, timed, until one like it has; and again now and then.
+ */
+#ifndef HYWAIT_TOOLS_LAYER_STALLS_H
+#define HYWAIT_TOOLS_LAYER_STALLS_H
+
+#include <stdatomic.h>
+
+#include "tools/layer/transfer.h"
+
+#define STALL_SLOTS 32
+
+/* All zero knows nothing. Threads that race here only make a call be probed sooner or later. */
+struct stalls {
+    struct stall {
+        _Atomic uint64_t key; /* Of a call that was slow. */
+        atomic_int proofs;    /* In a row. */
+        atomic_int trusted_calls;
+    } slots[STALL_SLOTS];
+    atomic_int first_writes;
+};
+
+bool stall_is_expected(struct stalls *stalls, const struct transfer *transfer);
+
+/* Makes the program's own call, with work pending, and learns from it. */
+cl_int stall_probe(struct stalls *stalls, struct transfer *transfer);
+
+#endif
