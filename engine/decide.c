@@ -83,7 +83,7 @@ static void limit(struct hywait__watch *watch, const struct hywait__spec *spec,
         until_ns =
             hywait__min(until_ns, now_ns + hywait__min(longest_ns, LONGEST_NOTIFIED_SLEEP_NS));
     }
-    watch->step.until_ns = until_ns;
+    watch->step.until_ns = hywait__max(until_ns, now_ns);
 }
 
 static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, bool crowded,
