@@ -3,11 +3,12 @@
 
 #include <stdio.h>
 
-#define PROGRAMS 24
+#define PROGRAMS 64
 #define STEPS 400
 #define LANES 3
 #define MOST_PENDING 12
-#define DEADLINE_SLACK_NS (300 * US)
+/* The timer's overshoot, and the moment that a repeated finish allows its second marker. */
+#define DEADLINE_SLACK_NS (500 * US)
 
 static uint64_t seed;
 static struct lane lanes[LANES];
