@@ -117,6 +117,8 @@ void hywait__queue_release(hywait_queue *queue)
         return;
     if (queue->ledger->finish_marker.event)
         hywait__cl.clReleaseEvent(queue->ledger->finish_marker.event);
+    hywait__feeder_free(queue->notify.feeder);
+    hywait__subscription_end(queue->notify.subscription);
     if (!queue->borrowed)
         hywait__cl.clReleaseCommandQueue(queue->handle);
     free_ledger(queue->ledger);
@@ -182,7 +184,8 @@ static int enlist(const hywait_queue *wanted, const struct hywait__spec *spec,
         queue->borrowed = wanted->borrowed;
         queue->driver = wanted->driver;
         queue->ledger = ledger;
-        queue->layer_data = queue->notify_data = NULL;
+        queue->layer_data = NULL;
+        queue->notify = (struct hywait__notify){0};
         hywait__queue_adopt(queue, spec);
         atomic_store(&queue->references, 1);
         atomic_store(&queue->key, wanted->handle);

@@ -4,6 +4,7 @@
 
 #include "engine/budget.h"
 #include "engine/driver.h"
+#include "engine/notify.h"
 #include "engine/stats.h"
 #include "engine/timeline.h"
 
@@ -70,8 +71,8 @@ struct hywait_queue {
     _Atomic float spin_price;
     _Atomic enum hywait__choice polling_works;
 
-    void *_Atomic layer_data;  /* The layer's record of the queue. */
-    void *_Atomic notify_data; /* The state of notifications and feeding. */
+    void *_Atomic layer_data; /* The layer's record of the queue. */
+    struct hywait__notify notify;
 };
 
 /* Takes a reference to a handle that the user gave, or fails with -EINVAL. */
