@@ -9,6 +9,7 @@ void intercept_kernels(cl_icd_dispatch *table);
 void intercept_commands(cl_icd_dispatch *table);
 void intercept_transfers(cl_icd_dispatch *table);
 void intercept_waits(cl_icd_dispatch *table);
+void intercept_callbacks(cl_icd_dispatch *table);
 void intercept_extensions(cl_icd_dispatch *table);
 
 #endif
