@@ -1,0 +1,327 @@
+/* Ports in real time, with the watcher and without. */
+#include "tests/notify/loop.h"
+
+#include <criterion/criterion.h>
+#include <criterion/parameterized.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+TestSuite(port, .timeout = 60);
+
+struct setting {
+    char habits[40];
+    bool threadless;
+};
+
+static struct criterion_test_params every_setting(void)
+{
+    static const char *habits[] = {"late-callbacks",
+                                   "sleep-wait,prompt-callbacks",
+                                   "lazy,batch",
+                                   "status-in-wait",
+                                   "blocking-query",
+                                   "publish-in-wait",
+                                   "prompt-callbacks,mute-failures"};
+    static struct setting settings[2 * COUNT_OF(habits)];
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        snprintf(settings[i].habits, sizeof settings[i].habits, "%s", habits[i / 2]);
+        settings[i].threadless = i % 2;
+    }
+    return cr_make_param_array(struct setting, settings, COUNT_OF(settings));
+}
+
+static struct rig rig;
+static hywait_port *port;
+
+static void set_up(const char *habits, bool threadless)
+{
+    rig = rig_open(habits);
+    port = open_port(threadless);
+}
+
+static void tear_down(void)
+{
+    struct hywait_completion extra;
+    hywait_port_close(port);
+    cr_assert_eq(hywait_port_drain(port, &extra, 1), 0, "a completion was left or repeated");
+    hywait_port_destroy(port);
+    close_after_watcher(&rig);
+}
+
+#define IN_EVERY_SETTING(name)                       \
+    static void name(void);                          \
+    ParameterizedTestParameters(port, name)          \
+    {                                                \
+        return every_setting();                      \
+    }                                                \
+    ParameterizedTest(struct setting *s, port, name) \
+    {                                                \
+        set_up(s->habits, s->threadless);            \
+        name();                                      \
+        tear_down();                                 \
+    }                                                \
+    static void name(void)
+
+IN_EVERY_SETTING(unflushed_reads_arrive_in_order_with_their_data)
+{
+    cl_uint ticks[3] = {0};
+    for (cl_uint i = 0; i < 3; i++) {
+        cl_event read;
+        clReleaseEvent(rig_run(&rig, rig.queue, 5 * MS + i));
+        REQUIRE_OK(clEnqueueReadBuffer(rig.queue, rig.out, CL_FALSE, 0, sizeof *ticks, &ticks[i], 0,
+                                       NULL, &read));
+        hand_over(port, read, i);
+    }
+    for (cl_uint i = 0; i < 3; i++) {
+        expect_completion(port, i, CL_COMPLETE);
+        cr_assert_eq(ticks[i], 5 * MS + i);
+    }
+}
+
+IN_EVERY_SETTING(a_failure_comes_with_the_drivers_code)
+{
+    hand_over(port, rig_run_failing(&rig, rig.queue, MS, CL_OUT_OF_RESOURCES), 1);
+    expect_completion(port, 1, CL_OUT_OF_RESOURCES);
+    cl_event gate = rig_user_event(&rig);
+    REQUIRE_OK(hywait_port_add(port, gate, 2, NULL));
+    open_gate(gate, -5);
+    expect_completion(port, 2, -5);
+}
+
+IN_EVERY_SETTING(a_stuck_queue_holds_up_no_other)
+{
+    cl_command_queue stuck = rig_queue(&rig, 0);
+    cl_event gate = rig_user_event(&rig);
+    hand_over(port, rig_run_after(&rig, stuck, US, gate), 1);
+    hand_over(port, rig_run(&rig, stuck, US), 2);
+    hand_over(port, rig_run(&rig, rig.queue, 30 * MS), 3);
+    expect_completion(port, 3, CL_COMPLETE);
+    open_gate(gate, CL_COMPLETE);
+    expect_completion(port, 1, CL_COMPLETE);
+    expect_completion(port, 2, CL_COMPLETE);
+    clReleaseCommandQueue(stuck);
+}
+
+IN_EVERY_SETTING(an_earlier_command_is_not_held_behind_a_stuck_one_that_was_added_first)
+{
+    cl_event gate = rig_user_event(&rig);
+    cl_event earlier = rig_run(&rig, rig.queue, 2 * MS);
+    clFlush(rig.queue);
+    hand_over(port, rig_run_after(&rig, rig.queue, US, gate), 2);
+    hand_over(port, earlier, 1);
+    hand_over(port, rig_run(&rig, rig.queue, US), 3);
+    expect_completion(port, 1, CL_COMPLETE);
+    open_gate(gate, CL_COMPLETE);
+    expect_completion(port, 2, CL_COMPLETE);
+    expect_completion(port, 3, CL_COMPLETE);
+}
+
+IN_EVERY_SETTING(an_out_of_order_queue_delivers_as_commands_end)
+{
+    cl_command_queue queue = rig_queue(&rig, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_event gate = rig_user_event(&rig);
+    hand_over(port, rig_run_after(&rig, queue, US, gate), 1);
+    hand_over(port, rig_run(&rig, queue, MS), 2);
+    expect_completion(port, 2, CL_COMPLETE);
+    open_gate(gate, CL_COMPLETE);
+    expect_completion(port, 1, CL_COMPLETE);
+    clReleaseCommandQueue(queue);
+}
+
+IN_EVERY_SETTING(a_cancelled_entry_completes_once_and_spares_the_rest)
+{
+    cl_event gate = rig_user_event(&rig);
+    hywait_ticket tickets[4];
+    for (uint64_t i = 0; i < 4; i++)
+        tickets[i] = hand_over(port, rig_run_after(&rig, rig.queue, US, gate), i);
+    for (uint64_t i = 0; i < 4; i += 2) {
+        cr_assert_eq(hywait_port_cancel(port, tickets[2 - i]), 0);
+        cr_assert_eq(hywait_port_cancel(port, tickets[2 - i]), -ENOENT);
+        expect_completion(port, 2 - i, HYWAIT_CANCELLED);
+    }
+    open_gate(gate, CL_COMPLETE);
+    expect_completion(port, 1, CL_COMPLETE);
+    expect_completion(port, 3, CL_COMPLETE);
+    cr_assert_eq(hywait_port_cancel(port, tickets[3]), -ENOENT);
+}
+
+IN_EVERY_SETTING(closing_cancels_what_is_pending_and_refuses_more)
+{
+    cl_event gate = rig_user_event(&rig);
+    REQUIRE_OK(hywait_port_add(port, gate, 1, NULL));
+    hywait_port_close(port);
+    struct hywait_completion completions[2];
+    cr_assert_eq(hywait_port_drain(port, completions, 2), 1);
+    cr_assert_eq(completions[0].status, HYWAIT_CANCELLED);
+    cr_assert_eq(hywait_port_add(port, gate, 2, NULL), -ESHUTDOWN);
+    open_gate(gate, CL_COMPLETE);
+}
+
+IN_EVERY_SETTING(the_descriptor_is_readable_only_until_all_is_drained)
+{
+    cr_assert_not(is_readable(hywait_port_fd(port), 0));
+    cl_event gate = rig_user_event(&rig);
+    for (uint64_t i = 0; i < 2; i++)
+        REQUIRE_OK(hywait_port_add(port, gate, i, NULL));
+    hywait_port_close(port);
+    for (int i = 0; i < 2; i++)
+        next_completion(port);
+    cr_assert_not(is_readable(hywait_port_fd(port), 5));
+    cr_assert_eq(hywait_port_next_look(port), HYWAIT_FOREVER);
+    open_gate(gate, CL_COMPLETE);
+}
+
+Test(port, one_loop_serves_a_timer_while_kernels_are_pending)
+{
+    set_up("lazy", false);
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    REQUIRE_OK(timerfd_settime(timer, 0, &(struct itimerspec){{0, 5 * MS}, {0, 5 * MS}}, NULL));
+    int loop = epoll_create1(0);
+    int fds[] = {timer, hywait_port_fd(port)};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        REQUIRE_OK(
+            epoll_ctl(loop, EPOLL_CTL_ADD, fds[i], &(struct epoll_event){EPOLLIN, {.fd = fds[i]}}));
+    cl_event gate = rig_user_event(&rig);
+    for (uint64_t i = 0; i < 3; i++)
+        hand_over(port, rig_run_after(&rig, rig.queue, 30 * MS, gate), i);
+    for (uint64_t ticks = 0, done = 0, expired; done < 3;) {
+        struct epoll_event ready;
+        cr_assert_eq(epoll_wait(loop, &ready, 1, PATIENCE_MS), 1);
+        if (ready.data.fd != timer)
+            expect_completion(port, done++, CL_COMPLETE);
+        else if (read(timer, &expired, sizeof expired) > 0 && ++ticks == 3)
+            open_gate(gate, CL_COMPLETE);
+    }
+    cr_assert_eq(rig.sim->counters().callbacks, 0, "the driver's late callbacks were used");
+    tear_down();
+}
+
+Test(port, serves_several_contexts_and_keeps_ports_apart)
+{
+    set_up("", false);
+    struct rig second = rig_open("");
+    hywait_port *other = open_port(false);
+    cl_event gate = rig_user_event(&rig);
+    hywait_ticket ticket = hand_over(port, rig_run_after(&rig, rig.queue, US, gate), 1);
+    hand_over(other, rig_run(&rig, rig.queue, US), 2);
+    hand_over(port, rig_run(&second, second.queue, MS), 3);
+    cr_assert_eq(hywait_port_cancel(other, ticket), -ENOENT);
+    cr_assert_eq(hywait_callback_cancel(ticket), -ENOENT);
+    hywait_port_destroy(other);
+    expect_completion(port, 3, CL_COMPLETE);
+    open_gate(gate, CL_COMPLETE);
+    expect_completion(port, 1, CL_COMPLETE);
+    rig_close(&second);
+    tear_down();
+}
+
+Test(port, works_on_pocl)
+{
+    rig = rig_open_pocl();
+    port = open_port(false);
+    for (uint64_t i = 0; i < 20; i++)
+        hand_over(port, rig_run(&rig, rig.queue, 200 * US), i);
+    for (uint64_t i = 0; i < 20; i++)
+        expect_completion(port, i, CL_COMPLETE);
+    cl_event gate = rig_user_event(&rig);
+    REQUIRE_OK(hywait_port_add(port, gate, 20, NULL));
+    open_gate(gate, -5);
+    expect_completion(port, 20, -5);
+    tear_down();
+}
+
+static int count_threads(void)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
+    while (readdir(tasks))
+        count++;
+    closedir(tasks);
+    return count;
+}
+
+Test(port, a_thread_starts_only_when_an_entry_needs_it)
+{
+    set_up("", false);
+    hywait_port *threadless = open_port(true);
+    clReleaseEvent(rig_run(&rig, rig.queue, US));
+    clFinish(rig.queue);
+    int before = count_threads();
+    hand_over(threadless, rig_run(&rig, rig.queue, MS), 1);
+    expect_completion(threadless, 1, CL_COMPLETE);
+    int settled = count_threads();
+    cr_assert_leq(settled, before + 1, "only the proof that polling works may take a thread");
+    hand_over(port, rig_run(&rig, rig.queue, MS), 2);
+    expect_completion(port, 2, CL_COMPLETE);
+    cr_assert_leq(count_threads(), settled + 1);
+    hywait_port_destroy(threadless);
+    tear_down();
+}
+
+static long sleeps_of_other_threads(void)
+{
+    struct rusage process, thread;
+    getrusage(RUSAGE_SELF, &process);
+    getrusage(RUSAGE_THREAD, &thread);
+    return process.ru_nvcsw - thread.ru_nvcsw;
+}
+
+Test(port, nothing_wakes_while_nothing_is_pending)
+{
+    set_up("", false);
+    hand_over(port, rig_run(&rig, rig.queue, MS), 1);
+    expect_completion(port, 1, CL_COMPLETE);
+    bool quiet = false;
+    for (int attempt = 0; attempt < 10 && !quiet; attempt++) {
+        long before = sleeps_of_other_threads();
+        rig_sleep(300 * MS);
+        quiet = sleeps_of_other_threads() == before;
+    }
+    cr_assert(quiet);
+    tear_down();
+}
+
+Test(port, a_forked_child_is_refused_the_parents_port_and_leaves_it_working)
+{
+    set_up("", false);
+    cl_event gate = rig_user_event(&rig);
+    REQUIRE_OK(hywait_port_add(port, gate, 1, NULL));
+    pid_t child = fork();
+    if (child == 0) {
+        bool refused = hywait_port_add(port, gate, 2, NULL) == -EBADF;
+        hywait_port_destroy(port);
+        _exit(refused ? 0 : 1);
+    }
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    cr_assert_eq(status, 0);
+    open_gate(gate, CL_COMPLETE);
+    expect_completion(port, 1, CL_COMPLETE);
+    tear_down();
+}
+
+Test(port, bad_arguments_give_errors)
+{
+    set_up("", false);
+    cl_event event = rig_run(&rig, rig.queue, US);
+    struct hywait_completion completion;
+    cr_assert_eq(hywait_port_create(NULL), -EINVAL);
+    cr_assert_eq(hywait_port_add(NULL, event, 0, NULL), -EINVAL);
+    cr_assert_eq(hywait_port_add(port, NULL, 0, NULL), -EINVAL);
+    cr_assert_eq(hywait_port_add(port, (cl_event)rig.queue, 0, NULL), -EINVAL);
+    cr_assert_eq(hywait_port_drain(NULL, &completion, 1), -EINVAL);
+    cr_assert_eq(hywait_port_drain(port, NULL, 1), -EINVAL);
+    cr_assert_eq(hywait_port_cancel(port, 0), -ENOENT);
+    cr_assert_eq(hywait_port_cancel(port, UINT64_MAX), -ENOENT);
+    cr_assert_eq(hywait_port_fd(NULL), -EINVAL);
+    hywait_port_close(NULL);
+    hywait_port_destroy(NULL);
+    clReleaseEvent(event);
+    tear_down();
+}
