@@ -3,10 +3,11 @@
 #include <stdlib.h>
 
 #include "engine/os.h"
+#include "tests/layer/shell.h"
 #include "tools/layer/arguments.h"
 #include "tools/layer/splitting.h"
 
-TestSuite(learning, .init = arguments_start, .timeout = 60);
+TestSuite(learning, .init = arguments_start, .timeout = SHELL_TIMEOUT_S);
 
 static struct argument_history history[ARGUMENTS_MAX];
 static struct arguments arguments = {.history = history};

@@ -1,15 +1,23 @@
 /* Getting into the path under each kind of loader, without changing what the program sees. */
 
+#include <stdlib.h>
+
 #include "tests/layer/shell.h"
 
-SHELL_SUITE(loaders);
+static void set_up(void)
+{
+    shell_set_up();
+    /* PoCL leaks, and so does a loader that is closed; a preloaded library comes before ASan's. */
+    setenv("ASAN_OPTIONS", "detect_leaks=0:verify_asan_link_order=0", 1);
+}
+
+TestSuite(loaders, .init = set_up, .fini = shell_tear_down, .timeout = SHELL_TIMEOUT_S);
 
 /* PoCL is named in a variable that only the mock reads, and comes first though it is no GPU. */
 #define TWO_DRIVERS                                                \
     "mkdir -p vendors; echo \"$SIMGPU\" >vendors/sim.icd; export " \
     "OCL_ICD_VENDORS=\"$DIR/vendors/\" "                           \
-    "OCL_ICD_FILENAMES=$(cat /etc/OpenCL/vendors/pocl.icd) "       \
-    "ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0; "
+    "OCL_ICD_FILENAMES=$(cat /etc/OpenCL/vendors/pocl.icd); "
 #define MOCK_FIRST TWO_DRIVERS "export LD_LIBRARY_PATH=\"$BIN/mock\"; "
 
 static const struct outcome *run_beside_stock(const char *set_up, const char *program)
@@ -41,8 +49,7 @@ Test(loaders, closed_and_opened_again_beside_a_bundled_copy)
 
 Test(loaders, a_layer_that_is_preloaded_or_listed_twice_handles_each_wait_once)
 {
-    assert_handled("export ASAN_OPTIONS=verify_asan_link_order=0;",
-                   "env LD_PRELOAD=\"$LAYER\" \"$BIN/layer_linked\"", 3);
+    assert_handled("", "env LD_PRELOAD=\"$LAYER\" \"$BIN/layer_linked\"", 3);
     assert_handled("cp \"$LAYER\" copy.so; export OPENCL_LAYERS=\"$DIR/copy.so\";",
                    "\"$BIN/layer_linked\"", 3);
     assert_handled("", "\"$HYWAIT\" run \"$BIN/layer_linked\"", 3);

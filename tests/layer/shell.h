@@ -10,8 +10,10 @@
 #include <jansson.h>
 #include <string.h>
 
+/* Criterion loses track of a timeout when a shorter one follows, so all suites here share one. */
+#define SHELL_TIMEOUT_S 200
 #define SHELL_SUITE(name) \
-    TestSuite(name, .init = shell_set_up, .fini = shell_tear_down, .timeout = 200)
+    TestSuite(name, .init = shell_set_up, .fini = shell_tear_down, .timeout = SHELL_TIMEOUT_S)
 
 #define assert_contains(text, part) cr_assert(strstr(text, part), "no '%s' in:\n%s", part, text)
 

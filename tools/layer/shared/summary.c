@@ -42,8 +42,10 @@ struct summary_row summary_queue(const struct summary *summary, uint32_t index)
 {
     const struct ledger_queue *queue = &summary->ledger->queues[index];
     struct summary_row row = show(summary, &queue->row);
-    row.figures.stats.waits = (uint64_t)queue->waits;
-    row.figures.stats.waited_ns = queue->waited_ns;
+    /* The engine's figures may lag, but only they have a wait in which the queue was released. */
+    struct hywait_stats *stats = &row.figures.stats;
+    stats->waits = queue->waits ? (uint64_t)queue->waits : stats->waits;
+    stats->waited_ns = hywait__max(queue->waited_ns, stats->waited_ns);
     return row;
 }
 

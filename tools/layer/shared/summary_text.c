@@ -62,7 +62,7 @@ static void write_table(const struct summary *summary, FILE *out)
     table_column(&table, "mostly", TABLE_LEFT);
     table_column(&table, "policy", TABLE_LEFT);
     for (uint32_t i = 0; i < summary->queue_count; i++)
-        if (summary->ledger->queues[i].waits)
+        if (summary->ledger->queues[i].waits || summary->ledger->queues[i].row.stats.waits)
             add_queue(&table, summary, i);
     table_print(&table, out);
 }
