@@ -6,6 +6,7 @@
 
 extern const struct hywait_policy hywait__balanced, hywait__latency, hywait__power, hywait__spin,
     hywait__backoff, hywait__futex, hywait__uring, hywait__native;
+extern const struct hywait_policy hywait__reserve; /* For feeding; not listed. */
 
 /* NULL past the last. */
 const struct hywait_policy *hywait__policy_at(size_t index);

@@ -5,6 +5,7 @@
  */
 #include "engine/notify.h"
 
+#include "engine/catalogue.h"
 #include "engine/error.h"
 #include "engine/options.h"
 #include "engine/os.h"
@@ -20,19 +21,17 @@
 
 struct mark {
     cl_event marker;
-    int64_t steps;    /* All steps before it. */
-    int64_t first_ns; /* When the first since the previous mark was about to be enqueued. */
-    bool ran_dry;     /* The producer let the device idle in between. */
+    struct hywait__lap lap;
 };
 
 struct hywait__feeder {
     struct hywait__pace pace;
-    int64_t steps, flushed, marked, confirmed; /* Counts of steps. */
-    int64_t dry_ns;                            /* When the flushed ones are expected to end. */
+    int64_t steps, flushed, marked; /* Counts of steps. */
+    int64_t dry_ns;                 /* When the flushed ones are expected to end. */
     int64_t returned_ns;
-    int64_t pending_ns, final_ns; /* The last confirmed marker ended between these. */
-    bool interrupted;             /* The next call brings no new step. */
-    struct mark next;
+    bool held;        /* In the last call. */
+    bool interrupted; /* The next call brings no new step. */
+    struct hywait__lap lap;
     size_t oldest, mark_count;
     struct mark marks[MARKS];
 };
@@ -44,19 +43,29 @@ void hywait__feeder_free(struct hywait__feeder *feeder)
     free(feeder);
 }
 
+static int64_t in_flight(const struct hywait__feeder *feeder)
+{
+    return feeder->steps - feeder->pace.steps;
+}
+
 static void count_step(struct hywait__feeder *feeder, int64_t now_ns)
 {
-    if (feeder->steps == feeder->marked)
-        feeder->next = (struct mark){.first_ns = feeder->returned_ns};
-    int64_t in_flight_ns = (feeder->steps - feeder->confirmed) * feeder->pace.step_ns;
-    feeder->next.ran_dry |= now_ns - feeder->returned_ns > in_flight_ns;
-    feeder->steps++;
+    struct hywait__lap *lap = &feeder->lap;
+    bool first = feeder->steps == feeder->marked;
+    bool paused = now_ns - feeder->returned_ns > in_flight(feeder) * feeder->pace.most_ns;
+    lap->paused = paused || (lap->paused && !first);
+    if (first || feeder->held) {
+        lap->burst_steps = feeder->steps;
+        lap->burst_ns = feeder->returned_ns;
+    }
+    feeder->held = false;
+    lap->steps = ++feeder->steps;
 }
 
 static void count_flush(struct hywait__feeder *feeder, int64_t now_ns)
 {
     feeder->dry_ns = hywait__max(feeder->dry_ns, now_ns) +
-                     (feeder->steps - feeder->flushed) * feeder->pace.step_ns;
+                     (feeder->steps - feeder->flushed) * hywait__pace_step_ns(&feeder->pace);
     feeder->flushed = feeder->steps;
 }
 
@@ -71,7 +80,7 @@ static int flush(hywait_queue *queue, struct hywait__feeder *feeder, int64_t now
 static int place_mark(hywait_queue *queue, struct hywait__feeder *feeder, int64_t now_ns)
 {
     struct mark *mark = &feeder->marks[(feeder->oldest + feeder->mark_count) % MARKS];
-    *mark = feeder->next;
+    mark->lap = feeder->lap;
     cl_int code = hywait__driver_mark(queue->driver, queue->handle, &mark->marker, NULL);
     if (code)
         return hywait__fail_cl(code, "enqueuing a marker");
@@ -79,7 +88,7 @@ static int place_mark(hywait_queue *queue, struct hywait__feeder *feeder, int64_
     struct hywait__work work =
         hywait__sized_work(hywait__intern("(feed)"), (uint64_t)(feeder->steps - feeder->marked));
     hywait__queue_note(queue, &work, mark->marker);
-    mark->steps = feeder->marked = feeder->steps;
+    feeder->marked = feeder->steps;
     feeder->mark_count++;
     count_flush(feeder, now_ns);
     return 0;
@@ -87,35 +96,68 @@ static int place_mark(hywait_queue *queue, struct hywait__feeder *feeder, int64_
 
 static void pass_mark(struct hywait__feeder *feeder, const struct hywait__watch *watch)
 {
+    struct hywait__pace *pace = &feeder->pace;
     const struct mark *mark = &feeder->marks[feeder->oldest];
-    bool timed = watch->pending_ns && !mark->ran_dry;
-    struct hywait__lap lap = {
-        .steps = mark->steps - feeder->confirmed,
-        .at_most_ns = watch->final_ns - hywait__max(feeder->pending_ns, mark->first_ns),
-        .seen_ns = timed ? watch->final_ns - feeder->final_ns : 0,
-    };
-    if (watch->status == CL_COMPLETE)
-        hywait__pace_learn(&feeder->pace, lap);
-    feeder->pending_ns = watch->pending_ns;
-    feeder->final_ns = watch->final_ns;
-    feeder->confirmed = mark->steps;
-    feeder->dry_ns = hywait__watch_ended_ns(watch, 0.5) +
-                     (feeder->flushed - feeder->confirmed) * feeder->pace.step_ns;
+    struct hywait__sighting seen = {watch->pending_ns, watch->final_ns, .narrow = false};
+    if (seen.pending_ns && watch->notified)
+        seen.pending_ns = seen.final_ns;
+    seen.narrow =
+        seen.pending_ns && seen.pending_ns - watch->began_ns >= seen.final_ns - seen.pending_ns;
+    hywait__pace_learn(pace, &mark->lap, seen);
+    feeder->dry_ns = pace->ended_ns + (feeder->flushed - pace->steps) * hywait__pace_step_ns(pace);
     hywait__cl.clReleaseEvent(mark->marker);
     feeder->oldest = (feeder->oldest + 1) % MARKS;
     feeder->mark_count--;
 }
 
-static int await_oldest_mark(struct hywait__feeder *feeder, struct hywait__request *request)
+/* A policy that the user chose for promptness, or gave a budget, is obeyed as it is. */
+static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec)
 {
-    const struct mark *mark = &feeder->marks[feeder->oldest];
+    pthread_mutex_lock(&queue->ledger->lock);
+    *spec = queue->ledger->spec;
+    pthread_mutex_unlock(&queue->ledger->lock);
+    bool relaxes = (spec->policy == &hywait__balanced || spec->policy == &hywait__power) &&
+                   !hywait__has_budget(spec);
+    spec->policy = &hywait__reserve;
+    return relaxes;
+}
+
+/* Puts the pace's forecast in place of the estimator's, which would learn little from one late
+ * look. */
+static void follow_pace(struct hywait__watch *watch, const struct hywait__feeder *feeder)
+{
+    const struct hywait__lap *lap = &feeder->marks[feeder->oldest].lap;
+    int64_t left_ns = hywait__max(hywait__pace_look_ns(&feeder->pace, lap) - watch->began_ns, 0);
+    watch->learns = false;
+    int64_t step_ns = hywait__pace_step_ns(&feeder->pace);
+    /* Until the steps are measured, a small part of their bound spaces the looks. */
+    watch->backlog_ns =
+        (feeder->steps - lap->steps) * (step_ns ? step_ns : feeder->pace.most_ns / 4);
+    watch->expected_ns = left_ns;
+    watch->forecast = (struct hywait_forecast){
+        .started_ns = watch->began_ns,
+        .count = 2,
+        .at_ns = {(float)hywait__max(left_ns - watch->backlog_ns / 3, 0), (float)(left_ns + 1)},
+        .done = {0, 0.75F},
+    };
+}
+
+static int await_oldest_mark(hywait_queue *queue, struct hywait__feeder *feeder,
+                             const struct hywait__request *request)
+{
+    struct hywait__terms terms = request->terms;
+    struct hywait__spec relaxed;
+    if (!terms.override && relax_policy(queue, &relaxed))
+        terms.override = &relaxed;
     struct hywait__watch watch;
-    int error = hywait__watch_event_on(&watch, mark->marker, &request->terms);
+    int error = hywait__watch_event_on(&watch, feeder->marks[feeder->oldest].marker, &terms);
     if (error)
         return error;
+    if (terms.override == &relaxed)
+        follow_pace(&watch, feeder);
     if (watch.status > CL_COMPLETE)
         feeder->flushed = feeder->steps;
-    watch.backlog_ns = (feeder->steps - mark->steps) * feeder->pace.step_ns;
+    feeder->held = true;
     error = hywait__wait_loop(&(struct hywait__watch *){&watch}, 1, request->deadline_ns,
                               request->cancel);
     hywait__watch_end(&watch);
@@ -138,8 +180,8 @@ static int feed(hywait_queue *queue, struct hywait__feeder *feeder, struct hywai
     if (feeder->steps - feeder->marked >= pace->window - pace->reserve &&
         feeder->mark_count < MARKS)
         error = place_mark(queue, feeder, now_ns);
-    while (!error && feeder->steps - feeder->confirmed >= pace->window) {
-        error = feeder->mark_count ? await_oldest_mark(feeder, request)
+    while (!error && in_flight(feeder) >= pace->window) {
+        error = feeder->mark_count ? await_oldest_mark(queue, feeder, request)
                                    : place_mark(queue, feeder, now_ns);
         now_ns = hywait__now();
     }

@@ -2,7 +2,7 @@ add_library(notify_loop STATIC loop.c)
 target_link_libraries(notify_loop PUBLIC hywait_static test_support)
 
 hywait_add_suite(notify
-  SOURCES callback_test.c port_test.c timing_test.c uring_test.c
+  SOURCES callback_test.c feed_test.c port_test.c timing_test.c uring_test.c
   LIBRARIES notify_loop PkgConfig::URING)
 
 add_executable(notify_stress stress.c)
