@@ -9,6 +9,7 @@
 #include "engine/cl.h"
 #include "engine/error.h"
 #include "engine/os.h"
+#include "engine/wait.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -61,19 +62,26 @@ void hywait__lane_discard(struct hywait__lane *lane)
     free(lane);
 }
 
-bool hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *entry)
+int64_t hywait__lane_first_look_ns(struct hywait__lane *lane)
+{
+    int64_t look_ns = lane->watch.status > CL_COMPLETE ? hywait__next_look_ns(&lane->watch) : 0;
+    lane->watch.self_driven = false;
+    return look_ns;
+}
+
+int64_t hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *entry)
 {
     bool first = TAILQ_EMPTY(&lane->entries);
     TAILQ_INSERT_TAIL(&lane->entries, entry, link);
     entry->lane = lane;
     lane->moved_ns = hywait__now();
     if (first)
-        return true;
+        return 0;
     lane->crowded = true;
     if (lane->due_ns <= lane->moved_ns + AUDIT_PAUSE_NS)
-        return false;
-    lane->due_ns = lane->moved_ns;
-    return true;
+        return HYWAIT_FOREVER;
+    lane->due_ns = lane->moved_ns + AUDIT_PAUSE_NS;
+    return lane->due_ns;
 }
 
 void hywait__lane_finish(struct hywait__tracker *tracker, struct hywait__entry *entry,

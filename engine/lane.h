@@ -29,8 +29,11 @@ struct hywait__lane {
 int hywait__lane_open(cl_event event, cl_command_queue queue, struct hywait__lane **opened);
 void hywait__lane_discard(struct hywait__lane *lane); /* One that no tracker took. */
 
-/* With the lock held. Returns true if the server must hear of the new entry. */
-bool hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *entry);
+/* For one that no tracker has yet: when its watch first wants a look. */
+int64_t hywait__lane_first_look_ns(struct hywait__lane *lane);
+
+/* With the lock held. Returns the time by which the server must hear of it, or HYWAIT_FOREVER. */
+int64_t hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *entry);
 
 /* With the lock held: revokes the entry's ticket, and moves it to a list of those to deliver. */
 void hywait__lane_finish(struct hywait__tracker *tracker, struct hywait__entry *entry,

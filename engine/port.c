@@ -132,10 +132,14 @@ static void serve_and_lock(hywait_port *port)
     pthread_mutex_unlock(&port->own->serving);
 }
 
-static void on_change(struct hywait__tracker *tracker)
+static void on_change(struct hywait__tracker *tracker, int64_t by_ns)
 {
     hywait_port *port = HYWAIT__CONTAINER(tracker, struct own_tracker, tracker)->port;
-    serve_and_lock(port);
+    /* A pass in progress may have missed the change, and must not overwrite this. */
+    pthread_mutex_lock(&port->own->serving);
+    pthread_mutex_lock(&port->lock);
+    pthread_mutex_unlock(&port->own->serving);
+    port->look_ns = hywait__min(port->look_ns, hywait__max(by_ns, AT_ONCE));
     update_descriptor(port);
     pthread_mutex_unlock(&port->lock);
 }

@@ -17,6 +17,7 @@
 /* Public so that other parts can embed one; all zero is untriggered. */
 struct hywait_cancel {
     atomic_bool triggered;
+    _Atomic int64_t asleep_until_ns; /* Of the last sleep in a wait that names it. */
 };
 
 /* What a driver is known to do. */

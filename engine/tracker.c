@@ -8,7 +8,7 @@
 #include <string.h>
 
 void hywait__tracker_init(struct hywait__tracker *tracker,
-                          void (*changed)(struct hywait__tracker *))
+                          void (*changed)(struct hywait__tracker *, int64_t))
 {
     memset(tracker, 0, offsetof(struct hywait__tracker, watches));
     tracker->changed = changed;
@@ -33,9 +33,9 @@ static struct hywait__lane *find_lane(struct hywait__tracker *tracker, cl_comman
     return NULL;
 }
 
-/* With the lock held. Returns a negative errno, or whether the server must hear of the entry. */
-static int enrol(struct hywait__tracker *tracker, struct hywait__lane *lane,
-                 struct hywait__entry *entry, hywait_ticket *ticket)
+/* With the lock held. */
+static int enrol(struct hywait__tracker *tracker, struct hywait__entry *entry,
+                 hywait_ticket *ticket)
 {
     if (tracker->closed)
         return hywait__fail(ESHUTDOWN, "the process is exiting");
@@ -47,7 +47,7 @@ static int enrol(struct hywait__tracker *tracker, struct hywait__lane *lane,
     if (ticket)
         *ticket = entry->ticket;
     hywait__cl.clRetainEvent(entry->event);
-    return hywait__lane_append(lane, entry);
+    return 0;
 }
 
 /* Two threads may both start a lane for one queue. That costs only a second watch. */
@@ -55,15 +55,18 @@ static int start_lane(struct hywait__tracker *tracker, cl_command_queue queue,
                       struct hywait__entry *entry, hywait_ticket *ticket)
 {
     struct hywait__lane *lane;
-    int result = hywait__lane_open(entry->event, queue, &lane);
-    if (result)
-        return result;
+    int error = hywait__lane_open(entry->event, queue, &lane);
+    if (error)
+        return error;
+    /* The server may be due to wake for another lane before this one needs it. */
+    int64_t by_ns = hywait__lane_first_look_ns(lane);
     pthread_mutex_lock(&tracker->lock);
-    result = tracker->lane_count < HYWAIT_MAX_WATCHED
-                 ? enrol(tracker, lane, entry, ticket)
-                 : hywait__fail(ENOSPC, "%d queues and unordered events are being watched already",
-                                HYWAIT_MAX_WATCHED);
-    if (result >= 0) {
+    error = tracker->lane_count < HYWAIT_MAX_WATCHED
+                ? enrol(tracker, entry, ticket)
+                : hywait__fail(ENOSPC, "%d queues and unordered events are being watched already",
+                               HYWAIT_MAX_WATCHED);
+    if (!error) {
+        hywait__lane_append(lane, entry);
         lane->watched = entry->ticket;
         tracker->lane_count++;
         if (lane->queue)
@@ -72,9 +75,11 @@ static int start_lane(struct hywait__tracker *tracker, cl_command_queue queue,
             TAILQ_INSERT_TAIL(&tracker->lanes, lane, link);
     }
     pthread_mutex_unlock(&tracker->lock);
-    if (result < 0)
+    if (error)
         hywait__lane_discard(lane);
-    return result;
+    else
+        tracker->changed(tracker, by_ns);
+    return error;
 }
 
 int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *entry,
@@ -88,15 +93,16 @@ int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *e
 
     pthread_mutex_lock(&tracker->lock);
     struct hywait__lane *lane = find_lane(tracker, queue);
-    int result = lane ? enrol(tracker, lane, entry, ticket) : 0;
+    int error = lane ? enrol(tracker, entry, ticket) : 0;
+    int64_t by_ns = lane && !error ? hywait__lane_append(lane, entry) : HYWAIT_FOREVER;
     pthread_mutex_unlock(&tracker->lock);
     if (!lane)
-        result = start_lane(tracker, queue, entry, ticket);
-    else if (result >= 0)
+        return start_lane(tracker, queue, entry, ticket);
+    if (!error)
         hywait__cl.clFlush(queue); /* A failure reaches the entry when its own watch begins. */
-    if (result > 0)
-        tracker->changed(tracker);
-    return result < 0 ? result : 0;
+    if (by_ns != HYWAIT_FOREVER)
+        tracker->changed(tracker, by_ns);
+    return error;
 }
 
 bool hywait__tracker_deliver(struct hywait__tracker *tracker, struct hywait__entries *finished)
@@ -128,7 +134,7 @@ int hywait__tracker_cancel(struct hywait__tracker *tracker, const struct hywait_
     if (!found)
         return hywait__fail(ENOENT, "no pending entry has that ticket");
     if (!hywait__tracker_deliver(tracker, &finished) || watched)
-        tracker->changed(tracker);
+        tracker->changed(tracker, 0);
     return 0;
 }
 
@@ -150,10 +156,10 @@ void hywait__tracker_close(struct hywait__tracker *tracker, struct hywait__sink 
     if (TAILQ_EMPTY(&finished))
         return;
     hywait__tracker_deliver(tracker, &finished);
-    tracker->changed(tracker);
+    tracker->changed(tracker, 0);
 }
 
-bool hywait__tracker_serve(struct hywait__tracker *tracker)
+static bool serve(struct hywait__tracker *tracker, bool look)
 {
     struct hywait__entries refused = TAILQ_HEAD_INITIALIZER(refused);
     size_t count = 0;
@@ -168,8 +174,11 @@ bool hywait__tracker_serve(struct hywait__tracker *tracker)
     tracker->due_ns = HYWAIT_FOREVER;
     tracker->watch_count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct hywait__watch *watch = hywait__lane_serve(
-            tracker, HYWAIT__CONTAINER(tracker->watches[i], struct hywait__lane, watch));
+        struct hywait__lane *lane =
+            HYWAIT__CONTAINER(tracker->watches[i], struct hywait__lane, watch);
+        if (look && lane->watched)
+            hywait__watch_look(&lane->watch);
+        struct hywait__watch *watch = hywait__lane_serve(tracker, lane);
         if (watch)
             tracker->watches[tracker->watch_count++] = watch;
     }
@@ -181,9 +190,12 @@ bool hywait__tracker_serve(struct hywait__tracker *tracker)
     return tracker->watch_count > 0 || tracker->due_ns != HYWAIT_FOREVER;
 }
 
+bool hywait__tracker_serve(struct hywait__tracker *tracker)
+{
+    return serve(tracker, false);
+}
+
 bool hywait__tracker_poll(struct hywait__tracker *tracker)
 {
-    for (size_t i = 0; i < tracker->watch_count; i++)
-        hywait__watch_look(tracker->watches[i]);
-    return hywait__tracker_serve(tracker);
+    return serve(tracker, true);
 }

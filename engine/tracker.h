@@ -40,8 +40,8 @@ struct hywait__sink {
 };
 
 struct hywait__tracker {
-    /* Must have the tracker served again, with a pass that starts after the call. */
-    void (*changed)(struct hywait__tracker *tracker);
+    /* Must have the tracker served again by that time, with a pass that starts after the call. */
+    void (*changed)(struct hywait__tracker *tracker, int64_t by_ns);
 
     pthread_mutex_t lock;
     struct hywait__tickets tickets;
@@ -57,7 +57,7 @@ struct hywait__tracker {
 };
 
 void hywait__tracker_init(struct hywait__tracker *tracker,
-                          void (*changed)(struct hywait__tracker *));
+                          void (*changed)(struct hywait__tracker *, int64_t));
 void hywait__tracker_destroy(struct hywait__tracker *tracker); /* Once closed, then served. */
 
 /* The caller sets the entry's sink and event. The ticket may be NULL. */

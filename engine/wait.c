@@ -113,6 +113,21 @@ static void sleep_for(struct loop *loop, struct hywait__watch *leader)
         leader->cold_sleep_ns = hywait__max(leader->cold_sleep_ns, length_ns);
 }
 
+/* Pairs with hywait__cancel_by: it sees when this sleep ends, or we see its trigger. */
+static bool may_sleep(hywait_cancel *cancel, int64_t until_ns)
+{
+    if (cancel)
+        atomic_store(&cancel->asleep_until_ns, until_ns);
+    return !cancel || !atomic_load(&cancel->triggered);
+}
+
+void hywait__cancel_by(hywait_cancel *cancel, int64_t latest_ns)
+{
+    atomic_store(&cancel->triggered, true);
+    if (atomic_load(&cancel->asleep_until_ns) > latest_ns)
+        hywait_cancel_trigger(cancel);
+}
+
 static int run(struct loop *loop, hywait_cancel *cancel)
 {
     struct hywait__watch *leader = loop->count ? loop->watches[0] : NULL;
@@ -129,7 +144,8 @@ static int run(struct loop *loop, hywait_cancel *cancel)
         if (now_ns >= loop->deadline_ns)
             return -ETIMEDOUT;
         if (loop->count == 0) {
-            hywait__sleep(loop->sleeper, false, loop->deadline_ns);
+            if (may_sleep(cancel, loop->deadline_ns))
+                hywait__sleep(loop->sleeper, false, loop->deadline_ns);
             continue;
         }
         struct hywait__watch *next = choose(loop);
@@ -140,7 +156,7 @@ static int run(struct loop *loop, hywait_cancel *cancel)
             hywait__watch_close(leader);
         else if (leader->step.mechanism == HYWAIT_SPIN)
             hywait__relax();
-        else
+        else if (may_sleep(cancel, hywait__min(leader->step.until_ns, loop->deadline_ns)))
             sleep_for(loop, leader);
     }
     return 0;

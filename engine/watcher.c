@@ -44,7 +44,7 @@ static bool errands_want_a_thread(void)
     return !STAILQ_EMPTY(&crew.errands) && !crew.running_errands;
 }
 
-static void on_change(struct hywait__tracker *changed)
+static void on_change(struct hywait__tracker *changed, int64_t by_ns)
 {
     (void)changed;
     pthread_mutex_lock(&crew.lock);
@@ -52,7 +52,7 @@ static void on_change(struct hywait__tracker *changed)
     bool watching = crew.watching;
     pthread_mutex_unlock(&crew.lock);
     if (watching)
-        hywait_cancel_trigger(&crew.interruption);
+        hywait__cancel_by(&crew.interruption, by_ns);
     else
         pthread_cond_signal(&crew.vacancy);
 }
@@ -216,7 +216,7 @@ void hywait__watcher_stop(void)
     pthread_mutex_unlock(&crew.lock);
     if (again)
         return;
-    on_change(&tracker);
+    on_change(&tracker, 0);
     int64_t deadline_ns = hywait__now() + LONGEST_STOP_NS;
     for (uint32_t threads; (threads = crew.threads) > staying && hywait__now() < deadline_ns;)
         hywait__futex_sleep(&crew.threads, threads, deadline_ns);

@@ -9,6 +9,10 @@ add_executable(notify_stress stress.c)
 target_link_libraries(notify_stress PRIVATE notify_loop)
 hywait_add_test(notify_stress notify_stress)
 
+add_executable(notify_unmodified unmodified.c)
+target_link_libraries(notify_unmodified PRIVATE test_support)
+hywait_add_test(notify_drop_in hywait_cli run -- $<TARGET_FILE:notify_unmodified>)
+
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples/event-loops)
 add_library(example_job STATIC ${examples}/job.c)
 target_link_libraries(example_job PUBLIC hywait::hywait)

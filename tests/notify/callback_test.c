@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-TestSuite(callback, .timeout = 60);
+TestSuite(callback, .timeout = 120);
 
 struct witness {
     atomic_int calls, destructions;

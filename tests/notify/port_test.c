@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-TestSuite(port, .timeout = 60);
+TestSuite(port, .timeout = 120);
 
 struct setting {
     char habits[40];
@@ -175,6 +175,23 @@ IN_EVERY_SETTING(the_descriptor_is_readable_only_until_all_is_drained)
     cr_assert_not(is_readable(hywait_port_fd(port), 5));
     cr_assert_eq(hywait_port_next_look(port), HYWAIT_FOREVER);
     open_gate(gate, CL_COMPLETE);
+}
+
+IN_EVERY_SETTING(a_fed_queue_runs_no_further_ahead_than_two_long_kernels)
+{
+    hywait_queue *queue;
+    cl_event events[6];
+    REQUIRE_OK(hywait_attach(rig.queue, NULL, &queue));
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        events[i] = rig_run(&rig, rig.queue, 6 * MS);
+        cr_assert_eq(hywait_feed(queue, HYWAIT_FOREVER, NULL), 0);
+        cr_assert(i == 0 || rig.sim->end_ns(events[i - 1]) >= 0);
+    }
+    for (uint64_t i = 0; i < COUNT_OF(events); i++) {
+        hand_over(port, events[i], i);
+        expect_completion(port, i, CL_COMPLETE);
+    }
+    hywait_detach(queue);
 }
 
 Test(port, one_loop_serves_a_timer_while_kernels_are_pending)

@@ -1,7 +1,8 @@
 /* What a port costs and how late it is, through a threadless one in simulated time. */
 #include "tests/notify/loop.h"
+#include "tests/support/check.h"
 
-#include <criterion/criterion.h>
+#include <errno.h>
 
 TestSuite(timing, .timeout = 120);
 
@@ -57,6 +58,49 @@ Test(timing, steady_kernels_are_prompt_and_cheap_on_a_queue_that_was_never_attac
     int64_t start_ns = rig_now(), start_cpu_ns = rig_cpu_ns();
     cr_expect_lt(count_late(200, MS, 30 * US), 100);
     cr_expect_lt(rig_cpu_ns() - start_cpu_ns, (rig_now() - start_ns) / 10);
+    tear_down();
+}
+
+Test(timing, many_queues_keep_nearly_the_rate_of_their_kernels)
+{
+    enum {
+        QUEUES = 8,
+        KERNELS = 100 * QUEUES
+    };
+    set_up("");
+    cl_command_queue queues[QUEUES];
+    for (size_t i = 0; i < QUEUES; i++) {
+        queues[i] = rig_queue(&rig, 0);
+        hand_over(port, rig_run(&rig, queues[i], 5 * MS), i);
+        rig_sleep(600 * US);
+    }
+    int64_t start_ns = 0, start_cpu_ns = 0;
+    for (int done = -KERNELS; done < KERNELS; done++) {
+        if (done == 0)
+            start_ns = rig_now(), start_cpu_ns = rig_cpu_ns();
+        uint64_t i = next_completion(port).user_data;
+        hand_over(port, rig_run(&rig, queues[i], 5 * MS), i);
+    }
+    double elapsed_ns = (double)(rig_now() - start_ns);
+    CHECK_BETWEEN(5.0 * MS * KERNELS / QUEUES / elapsed_ns, 0.98, 1.01);
+    CHECK_BETWEEN((double)(rig_cpu_ns() - start_cpu_ns) / elapsed_ns, 0, 0.1);
+    for (size_t i = 0; i < QUEUES; i++) {
+        clFinish(queues[i]);
+        clReleaseCommandQueue(queues[i]);
+    }
+    tear_down();
+}
+
+Test(timing, the_limit_on_watched_events_is_enforced)
+{
+    set_up("");
+    cl_event gate = rig_user_event(&rig);
+    for (uint64_t i = 0; i < HYWAIT_MAX_WATCHED; i++)
+        REQUIRE_OK(hywait_port_add(port, gate, i, NULL));
+    CHECK_EQUAL(hywait_port_add(port, gate, 0, NULL), -ENOSPC);
+    open_gate(gate, CL_COMPLETE);
+    for (uint64_t i = 0; i < HYWAIT_MAX_WATCHED; i++)
+        expect_completion(port, i, CL_COMPLETE);
     tear_down();
 }
 

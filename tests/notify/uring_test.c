@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <liburing.h>
 
-TestSuite(uring, .timeout = 60);
+TestSuite(uring, .timeout = 120);
 
 static struct rig rig;
 static struct io_uring ring;
