@@ -195,7 +195,7 @@ int hywait_port_create_threadless(hywait_port **port)
 int hywait_port_create_uring(int ring_fd, hywait_port **port)
 {
     int error = create(false, port);
-    if (error)
+    if (error || !*port)
         return error;
     error = hywait__poster_open(&(*port)->poster, ring_fd);
     (*port)->posts = !error;

@@ -113,7 +113,7 @@ static bool serve_and_wait(void)
         pthread_cond_signal(&crew.vacancy);
     if (hywait__wait_loop(tracker.watches, tracker.watch_count, tracker.due_ns,
                           &crew.interruption) == -ENOMEM)
-        hywait__futex_sleep(&(_Atomic uint32_t){0}, 0, hywait__now() + HYWAIT__RETRY_NS);
+        hywait__futex_sleep(&crew.threads, crew.threads, hywait__now() + HYWAIT__RETRY_NS);
     return true;
 }
 

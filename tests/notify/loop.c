@@ -28,13 +28,14 @@ struct hywait_completion next_completion(hywait_port *port)
 {
     int64_t deadline_ns = hywait_after(PATIENCE_MS * MS);
     struct hywait_completion completion;
+    _Atomic uint32_t never_changes = 0;
     do {
         REQUIRE(hywait__now() < deadline_ns);
         int64_t look_ns = hywait_port_next_look(port);
         if (!hywait__os_is_simulated())
             REQUIRE(is_readable(hywait_port_fd(port), PATIENCE_MS));
         else if (look_ns > hywait__now())
-            hywait__futex_sleep(&(_Atomic uint32_t){0}, 0, look_ns);
+            hywait__futex_sleep(&never_changes, 0, look_ns);
     } while (hywait_port_drain(port, &completion, 1) != 1);
     return completion;
 }
