@@ -4,52 +4,24 @@
 #include <stdint.h>
 #include <string.h>
 
-#define INVALID UINT32_MAX
-
-struct character {
-    uint32_t code; /* INVALID for a byte that starts no UTF-8 sequence. */
-    size_t size;
-};
-
-static struct character decode(const char *text)
-{
-    static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
-    const struct character invalid = {INVALID, 1};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return (struct character){bytes[0], 1};
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return invalid;
-
-    size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return invalid;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    if (code < least_code[size] || code > 0x10ffff || surrogate)
-        return invalid;
-    return (struct character){code, size};
-}
+#include "engine/utf8.h"
 
 static bool is_valid(uint32_t code)
 {
-    return code != INVALID;
+    return code != HYWAIT__INVALID_CHARACTER;
 }
 
 static bool is_printable(uint32_t code)
 {
-    bool control = code < 0x20 || (code >= 0x7f && code <= 0x9f);
     bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return is_valid(code) && !control && !reorders && code != 0xfffe && code != 0xffff;
+    return is_valid(code) && !hywait__is_control(code) && !reorders && code != 0xfffe &&
+           code != 0xffff;
 }
 
 static char *replace_unless(char *text, bool (*keep)(uint32_t code))
 {
     for (char *at = text; *at;) {
-        struct character next = decode(at);
+        struct hywait__character next = hywait__decode(at);
         if (!keep(next.code))
             memset(at, '?', next.size);
         at += next.size;
@@ -71,7 +43,7 @@ char *text_make_printable(char *text)
 static void write_escaped(FILE *out, const char *text, bool (*escape)(FILE *out, uint32_t code))
 {
     while (*text) {
-        struct character next = decode(text);
+        struct hywait__character next = hywait__decode(text);
         if (!escape(out, next.code))
             fwrite(text, 1, next.size, out);
         text += next.size;
@@ -125,7 +97,7 @@ void text_write_terminal(FILE *out, const char *text)
 size_t text_length(const char *text)
 {
     size_t length = 0;
-    for (; *text; text += decode(text).size)
+    for (; *text; text += hywait__decode(text).size)
         length++;
     return length;
 }

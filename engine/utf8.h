@@ -1,0 +1,44 @@
+/* Reading UTF-8 from text that may hold any bytes. Inline, so that the tools share it. */
+#ifndef HYWAIT_ENGINE_UTF8_H
+#define HYWAIT_ENGINE_UTF8_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HYWAIT__INVALID_CHARACTER UINT32_MAX
+
+struct hywait__character {
+    uint32_t code; /* HYWAIT__INVALID_CHARACTER for a byte that starts no UTF-8 sequence. */
+    size_t size;
+};
+
+static inline struct hywait__character hywait__decode(const char *text)
+{
+    static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
+    const struct hywait__character invalid = {HYWAIT__INVALID_CHARACTER, 1};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return (struct hywait__character){bytes[0], 1};
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return invalid;
+
+    size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code = bytes[0] & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return invalid;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    if (code < least_code[size] || code > 0x10ffff || surrogate)
+        return invalid;
+    return (struct hywait__character){code, size};
+}
+
+static inline bool hywait__is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f);
+}
+
+#endif
