@@ -21,6 +21,7 @@ struct hywait__watch {
     cl_int (*probe)(void *argument);
     void *probe_argument;
     bool is_user_event;
+    bool whole_queue;
     bool shared; /* Another thread could enqueue during a blind sleep. */
 
     /* How it is waited for. */

@@ -8,6 +8,7 @@
 #include <hywait/mailbox.h>
 #include <hywait/port.h>
 #include <hywait/stats.h>
+#include <hywait/trace.h>
 #include <hywait/wait.h>
 
 #endif
