@@ -5,6 +5,7 @@
 #include "engine/error.h"
 #include "engine/os.h"
 #include "engine/pressure.h"
+#include "engine/trace.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -222,6 +223,7 @@ static int attach(cl_command_queue handle, const char *policy, bool borrowed,
     if (code)
         return hywait__fail_cl(code, "attaching the queue");
     wanted.in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    hywait__trace_obey_environment();
     error = enlist(&wanted, &spec, attached);
     if (error && !borrowed)
         hywait__cl.clReleaseCommandQueue(handle);

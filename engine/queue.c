@@ -5,6 +5,7 @@
 #include "engine/error.h"
 #include "engine/host.h"
 #include "engine/os.h"
+#include "engine/trace.h"
 #include "engine/wait.h"
 
 #include <errno.h>
@@ -87,6 +88,7 @@ bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl
     hywait__ledger_see_user(ledger);
     const struct hywait__command *command =
         hywait__timeline_add(&ledger->timeline, work, event, now_ns);
+    HYWAIT__TRACE(enqueue, queue, command);
     bool awaited_early = hywait__timeline_is_awaited_early(&ledger->timeline, command);
     pthread_mutex_unlock(&ledger->lock);
     return awaited_early && queue->driver->may_batch;

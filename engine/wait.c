@@ -5,6 +5,7 @@
 #include "engine/error.h"
 #include "engine/host.h"
 #include "engine/os.h"
+#include "engine/trace.h"
 
 #include <errno.h>
 
@@ -103,6 +104,7 @@ static void sleep_for(struct loop *loop, struct hywait__watch *leader)
         return;
     int64_t woke_ns = hywait__host_sleep(loop->sleeper, mechanism == HYWAIT_URING, slept_from_ns,
                                          until_ns, leader->last_sleep_ns);
+    HYWAIT__TRACE(sleep, leader, slept_from_ns, until_ns, woke_ns);
     int64_t length_ns = hywait__min(woke_ns, until_ns) - slept_from_ns;
     loop->spent_ns[mechanism] += woke_ns - slept_from_ns;
     loop->now_ns += woke_ns - slept_from_ns;
@@ -126,6 +128,12 @@ void hywait__cancel_by(hywait_cancel *cancel, int64_t latest_ns)
     atomic_store(&cancel->triggered, true);
     if (atomic_load(&cancel->asleep_until_ns) > latest_ns)
         hywait_cancel_trigger(cancel);
+}
+
+static void spin(const struct loop *loop, const struct hywait__watch *leader)
+{
+    HYWAIT__TRACE(spin, leader, loop->now_ns);
+    hywait__relax();
 }
 
 static int run(struct loop *loop, hywait_cancel *cancel)
@@ -155,7 +163,7 @@ static int run(struct loop *loop, hywait_cancel *cancel)
         if (leader->step.mechanism == HYWAIT_NATIVE)
             hywait__watch_close(leader);
         else if (leader->step.mechanism == HYWAIT_SPIN)
-            hywait__relax();
+            spin(loop, leader);
         else if (may_sleep(cancel, hywait__min(leader->step.until_ns, loop->deadline_ns)))
             sleep_for(loop, leader);
     }
@@ -170,6 +178,7 @@ int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_
         return hywait__fail(ENOMEM, "no memory to wait");
     hywait__sleeper_enrol(loop.sleeper, cancel, count > 0);
     int result = run(&loop, cancel);
+    HYWAIT__TRACE(stop_spin, loop.now_ns);
     hywait__sleeper_withdraw(loop.sleeper);
     for (size_t i = 0; i < count; i++)
         for (size_t mechanism = 0; mechanism < HYWAIT_NATIVE; mechanism++)

@@ -3,6 +3,7 @@
 
 #include "engine/error.h"
 #include "engine/os.h"
+#include "engine/trace.h"
 
 #include <errno.h>
 
@@ -53,6 +54,7 @@ static void forecast(struct hywait__ledger *ledger, struct hywait__watch *watch)
         (int64_t)hywait__estimate(&ledger->estimator, &watch->chain.job, &watch->forecast);
     watch->forecast.started_ns = watch->chain.started_ns;
     watch->expected_ns = (int64_t)hywait_forecast_time(&watch->forecast, 0.5);
+    HYWAIT__TRACE(estimate, watch);
 }
 
 static void await(struct hywait__ledger *ledger, struct hywait__watch *watch,
@@ -72,7 +74,10 @@ static struct hywait__command *add_unnamed(struct hywait__ledger *ledger,
 {
     uint64_t variant = hywait__mix(hywait__mix(kind, (uintptr_t)terms->call_site), 0);
     struct hywait__work work = {.name = unnamed, .variant = variant, .measures = {1}};
-    return hywait__timeline_add(&ledger->timeline, &work, watch->event, watch->began_ns);
+    struct hywait__command *command =
+        hywait__timeline_add(&ledger->timeline, &work, watch->event, watch->began_ns);
+    HYWAIT__TRACE(enqueue, watch->queue, command);
+    return command;
 }
 
 static void place_event(struct hywait__watch *watch, const struct hywait__terms *terms,
@@ -177,6 +182,7 @@ void hywait__watch_queue(struct hywait__watch *watch, hywait_queue *queue,
     start(watch, queue, queue->driver, terms);
     pthread_mutex_lock(&ledger->lock);
     hywait__ledger_see_user(ledger);
+    watch->whole_queue = true;
     watch->shared = ledger->shared;
     if (hywait__timeline_is_idle(&ledger->timeline))
         add_unnamed(ledger, watch, terms, 0);

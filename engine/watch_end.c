@@ -3,6 +3,7 @@
 
 #include "engine/host.h"
 #include "engine/os.h"
+#include "engine/trace.h"
 
 #include <math.h>
 
@@ -155,6 +156,7 @@ void hywait__watch_end(struct hywait__watch *watch)
     update_command(ledger, watch);
     if (!watch->unreported)
         report(ledger, watch, ended_ns);
+    HYWAIT__TRACE(wait, watch);
     pthread_mutex_unlock(&ledger->lock);
     hywait__queue_release(watch->queue);
 }
