@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/trace.h"
+#include "engine/trace_file.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/route.h"
 #include "tools/cli/supervise.h"
@@ -124,6 +126,17 @@ static bool can_write_report(const char *target, bool from_option)
     return false;
 }
 
+/* The first process to make a queue takes the empty file, and the others write beside it. */
+static void empty_trace(const char *path, bool from_option)
+{
+    if (hywait__trace_file_empty(path) != 0) {
+        error(from_option ? EXIT_USAGE : 0, 0, "%s", hywait_last_error());
+        unsetenv(HYWAIT__TRACE_VARIABLE);
+    } else {
+        setenv(HYWAIT__TRACE_KEEP_VARIABLE, "1", 1);
+    }
+}
+
 static _Noreturn void run_with_report(char **program, const char *target, bool blocked)
 {
     const struct ledger *ledger = ledger_create();
@@ -144,7 +157,10 @@ int run_command(int argc, char **argv)
     struct request request = {0};
     parse_command_line(argc, argv, &request);
     bool report_is_option = request.given[SETTING_REPORT];
+    bool trace_is_option = request.given[SETTING_TRACE];
     take_settings(&request);
+    if (trace_is_option || (setting_value(SETTING_TRACE) && !getenv(HYWAIT__TRACE_KEEP_VARIABLE)))
+        empty_trace(setting_value(SETTING_TRACE), trace_is_option);
     const char *target = setting_report_target();
     if (target && !can_write_report(target, report_is_option))
         target = NULL;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "engine/error.h"
+#include "engine/trace.h"
 #include "tools/layer/shared/rules.h"
 
 #define MAX_NOTICES 20
@@ -39,6 +40,8 @@ const struct setting settings[SETTING_COUNT] = {
     [SETTING_REPORT] = {"report", "HYWAIT_REPORT", "FILE",
                         "Report at exit: to stderr, or as JSON to FILE",
                         .implied = REPORT_TO_STDERR, .is_path = true},
+    [SETTING_TRACE] = {"trace", HYWAIT__TRACE_VARIABLE, "FILE",
+                       "Record the waits, for Perfetto and hywait tune", .is_path = true},
 };
 
 static char *values[SETTING_COUNT];

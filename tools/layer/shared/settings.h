@@ -10,6 +10,7 @@ enum setting_id {
     SETTING_POLICY,
     SETTING_QUEUE,
     SETTING_REPORT,
+    SETTING_TRACE,
     SETTING_COUNT
 };
 
