@@ -19,7 +19,7 @@
 #define SIMGPU_PLATFORM_NAME "hywait simulated GPU"
 #define SIMGPU_VARIABLE "HYWAIT_SIMGPU"
 #define SIMGPU_MAX_DEVICES 16
-#define SIMGPU_CURVE_POINTS 8
+#define SIMGPU_CURVE_POINTS 16
 
 /* Totals since the process began. */
 struct simgpu_counters {
@@ -61,6 +61,8 @@ struct simgpu_curve {
         int64_t value_ns;
     } points[SIMGPU_CURVE_POINTS];
 };
+
+double simgpu_curve_at(const struct simgpu_curve *curve, int64_t sleep_ns);
 
 /* How the simulated host sleeps. */
 struct simgpu_host {

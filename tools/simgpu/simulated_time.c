@@ -23,7 +23,7 @@ static double random_deviation(void)
     return (sum - 2) * 1.732;
 }
 
-static double interpolate(const struct simgpu_curve *curve, int64_t sleep_ns)
+double simgpu_curve_at(const struct simgpu_curve *curve, int64_t sleep_ns)
 {
     size_t above = 0;
     while (above < curve->count && curve->points[above].sleep_ns < sleep_ns)
@@ -38,7 +38,7 @@ static double interpolate(const struct simgpu_curve *curve, int64_t sleep_ns)
 
 static int64_t draw(const struct simgpu_curve *curve, int64_t sleep_ns)
 {
-    double value_ns = interpolate(curve, sleep_ns) * (1 + sim.host.noise * random_deviation());
+    double value_ns = simgpu_curve_at(curve, sleep_ns) * (1 + sim.host.noise * random_deviation());
     return hywait__max((int64_t)value_ns, 0);
 }
 
