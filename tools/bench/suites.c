@@ -9,8 +9,10 @@ extern const struct bench_suite loop_suite;
 extern const struct bench_suite notify_suite;
 extern const struct bench_suite feed_suite;
 extern const struct bench_suite many_suite;
+extern const struct bench_suite forecast_suite;
 
 const struct bench_suite *const bench_suites[] = {
-    &wait_suite, &shapes_suite, &power_suite, &overhead_suite, &scenarios_suite,
-    &loop_suite, &notify_suite, &feed_suite,  &many_suite,     NULL,
+    &wait_suite,      &shapes_suite,   &power_suite,  &overhead_suite,
+    &scenarios_suite, &loop_suite,     &notify_suite, &feed_suite,
+    &many_suite,      &forecast_suite, NULL,
 };

@@ -10,5 +10,6 @@
 int bench_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int run_command(int argc, char **argv);
+int tune_command(int argc, char **argv);
 
 #endif

@@ -17,6 +17,7 @@ static const struct command {
     {"run", run_command, "Run an OpenCL program, unchanged, with its core freed"},
     {"doctor", doctor_command, "Say what hywait will gain on this host"},
     {"bench", bench_command, "Measure hywait beside the driver and other ways of waiting"},
+    {"tune", tune_command, "Replay a trace under each policy, and say which to use"},
     {NULL, NULL, NULL},
 };
 
