@@ -198,8 +198,7 @@ static int feed_alone(hywait_queue *queue, struct hywait__request *request)
     if (atomic_exchange(&notify->feeding, true))
         return hywait__fail(EBUSY, "another thread is feeding the queue");
     if (!notify->feeder && (notify->feeder = malloc(sizeof *notify->feeder)))
-        *notify->feeder =
-            (struct hywait__feeder){.pace = HYWAIT__FIRST_PACE, .returned_ns = hywait__now()};
+        *notify->feeder = (struct hywait__feeder){.pace = HYWAIT__FIRST_PACE};
     int error = notify->feeder ? feed(queue, notify->feeder, request)
                                : hywait__fail(ENOMEM, "no memory to feed a queue");
     atomic_store(&notify->feeding, false);

@@ -36,7 +36,7 @@ int64_t hywait__pace_look_ns(const struct hywait__pace *pace, const struct hywai
     return end_ns - (pace->reserve * step_ns << pace->blind_laps) / FIRST_CREEP_PART;
 }
 
-static void lower_bound_to(struct hywait__pace *pace, int64_t elapsed_ns, int64_t steps)
+static void tighten_bound(struct hywait__pace *pace, int64_t elapsed_ns, int64_t steps)
 {
     int64_t most_ns = elapsed_ns / steps + 1;
     pace->most_ns = pace->most_ns ? hywait__min(pace->most_ns, most_ns) : most_ns;
@@ -48,7 +48,7 @@ static void measure(struct hywait__pace *pace, int64_t steps, struct hywait__sig
     int64_t most_ns = seen.final_ns - pace->anchor.pending_ns;
     if (least_ns / steps > pace->most_ns)
         pace->most_ns = 0; /* The steps have become longer. */
-    lower_bound_to(pace, most_ns, steps);
+    tighten_bound(pace, most_ns, steps);
     int64_t expected_ns = pace->samples_ns[0] ? pace->samples_ns[0] * steps : least_ns;
     int64_t miss_ns = hywait__max(hywait__max(least_ns - expected_ns, expected_ns - most_ns), 0);
     pace->scatter_ns += (hywait__min(miss_ns, 2 * RESERVE_NS) - pace->scatter_ns) / 8;
@@ -85,6 +85,8 @@ void hywait__pace_learn(struct hywait__pace *pace, const struct hywait__lap *lap
         pace->anchor = seen;
         pace->anchor_steps = lap->steps;
     }
-    lower_bound_to(pace, seen.final_ns - lap->burst_ns, lap->steps - lap->burst_steps);
-    resize(pace);
+    if (lap->burst_ns)
+        tighten_bound(pace, seen.final_ns - lap->burst_ns, lap->steps - lap->burst_steps);
+    if (pace->most_ns)
+        resize(pace);
 }

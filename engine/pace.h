@@ -10,7 +10,7 @@
 struct hywait__lap {
     int64_t steps;       /* Up to its marker. */
     int64_t burst_steps; /* Up to the last burst of enqueues before that, */
-    int64_t burst_ns;    /* which began at this time. */
+    int64_t burst_ns;    /* which began at this time; 0 for the first. */
     bool paused;         /* The producer may have let the device idle during it. */
 };
 

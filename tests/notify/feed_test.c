@@ -115,6 +115,16 @@ Test(feed, keeps_up_with_uneven_kernels)
     tear_down();
 }
 
+Test(feed, a_first_step_that_ended_long_ago_is_not_taken_for_a_short_one)
+{
+    set_up("");
+    clReleaseEvent(rig_run(&rig, rig.queue, 20 * MS));
+    clFinish(rig.queue);
+    REQUIRE_OK(hywait_feed(queue, HYWAIT_FOREVER, NULL));
+    cr_assert_leq(produce(20 * MS, 200 * MS, true).in_flight, 1.0);
+    tear_down();
+}
+
 Test(feed, obeys_a_policy_that_spins)
 {
     set_up("");

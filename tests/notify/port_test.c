@@ -3,9 +3,10 @@
 
 #include <criterion/criterion.h>
 #include <criterion/parameterized.h>
-#include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
@@ -253,31 +254,35 @@ Test(port, works_on_pocl)
     tear_down();
 }
 
-static int count_threads(void)
+static int count_watchers(void)
 {
-    DIR *tasks = opendir("/proc/self/task");
+    glob_t tasks;
     int count = 0;
-    while (readdir(tasks))
-        count++;
-    closedir(tasks);
+    REQUIRE_OK(glob("/proc/self/task/*/comm", 0, NULL, &tasks));
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        char name[32];
+        FILE *file = fopen(tasks.gl_pathv[i], "r");
+        count += file && fgets(name, sizeof name, file) && strcmp(name, "hywait-watcher\n") == 0;
+        if (file)
+            fclose(file);
+    }
+    globfree(&tasks);
     return count;
 }
 
-Test(port, a_thread_starts_only_when_an_entry_needs_it)
+Test(port, one_watcher_starts_and_only_when_an_entry_needs_it)
 {
     set_up("", false);
-    hywait_port *threadless = open_port(true);
-    clReleaseEvent(rig_run(&rig, rig.queue, US));
-    clFinish(rig.queue);
-    int before = count_threads();
-    hand_over(threadless, rig_run(&rig, rig.queue, MS), 1);
-    expect_completion(threadless, 1, CL_COMPLETE);
-    int settled = count_threads();
-    cr_assert_leq(settled, before + 1, "only the proof that polling works may take a thread");
+    for (int threadless = 1; threadless >= 0; threadless--) {
+        cr_assert_eq(count_watchers(), 0);
+        hywait_port *other = open_port(threadless);
+        hand_over(other, rig_run(&rig, rig.queue, MS), 1);
+        expect_completion(other, 1, CL_COMPLETE);
+        hywait_port_destroy(other);
+    }
     hand_over(port, rig_run(&rig, rig.queue, MS), 2);
     expect_completion(port, 2, CL_COMPLETE);
-    cr_assert_leq(count_threads(), settled + 1);
-    hywait_port_destroy(threadless);
+    cr_assert_eq(count_watchers(), 1);
     tear_down();
 }
 
