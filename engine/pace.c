@@ -16,7 +16,7 @@
 /* Covers the gap between two looks, then a late timer and a cold enqueue: 200 us on an H100 host.
  */
 #define RESERVE_NS (500 * HYWAIT__US)
-#define SCATTERS_IN_RESERVE 4
+#define SCATTERS_IN_RESERVE 6
 #define MOST_GROWTH 4
 /* The creep starts at this part of the reserve, and doubles. */
 #define FIRST_CREEP_PART 64
@@ -36,9 +36,8 @@ int64_t hywait__pace_look_ns(const struct hywait__pace *pace, const struct hywai
     return end_ns - (pace->reserve * step_ns << pace->blind_laps) / FIRST_CREEP_PART;
 }
 
-static void tighten_bound(struct hywait__pace *pace, int64_t elapsed_ns, int64_t steps)
+static void tighten_bound(struct hywait__pace *pace, int64_t most_ns)
 {
-    int64_t most_ns = elapsed_ns / steps + 1;
     pace->most_ns = pace->most_ns ? hywait__min(pace->most_ns, most_ns) : most_ns;
 }
 
@@ -46,9 +45,13 @@ static void measure(struct hywait__pace *pace, int64_t steps, struct hywait__sig
 {
     int64_t least_ns = seen.pending_ns - pace->anchor.final_ns;
     int64_t most_ns = seen.final_ns - pace->anchor.pending_ns;
+    int64_t bound_ns = most_ns / steps + 1;
+    /* A preempted look can make one measurement too short, so it takes two to lower the bound. */
     if (least_ns / steps > pace->most_ns)
-        pace->most_ns = 0; /* The steps have become longer. */
-    tighten_bound(pace, most_ns, steps);
+        pace->most_ns = bound_ns;
+    else if (pace->last_bound_ns)
+        tighten_bound(pace, hywait__max(bound_ns, pace->last_bound_ns));
+    pace->last_bound_ns = bound_ns;
     int64_t expected_ns = pace->samples_ns[0] ? pace->samples_ns[0] * steps : least_ns;
     int64_t miss_ns = hywait__max(hywait__max(least_ns - expected_ns, expected_ns - most_ns), 0);
     pace->scatter_ns += (hywait__min(miss_ns, 2 * RESERVE_NS) - pace->scatter_ns) / 8;
@@ -86,7 +89,7 @@ void hywait__pace_learn(struct hywait__pace *pace, const struct hywait__lap *lap
         pace->anchor_steps = lap->steps;
     }
     if (lap->burst_ns)
-        tighten_bound(pace, seen.final_ns - lap->burst_ns, lap->steps - lap->burst_steps);
+        tighten_bound(pace, (seen.final_ns - lap->burst_ns) / (lap->steps - lap->burst_steps) + 1);
     if (pace->most_ns)
         resize(pace);
 }

@@ -26,6 +26,7 @@ struct hywait__pace {
     int64_t reserve; /* until this many are left. */
 
     int64_t most_ns;                /* A step takes no longer than this; 0 until one has ended. */
+    int64_t last_bound_ns;          /* What the last measurement alone would make that. */
     int64_t samples_ns[2];          /* Its last two measured lengths, or 0. */
     int64_t scatter_ns;             /* How far measurements stray from one another. */
     int64_t steps;                  /* Up to the last marker that has ended, */

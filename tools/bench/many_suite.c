@@ -92,7 +92,7 @@ static double add_all(hywait_port *port, cl_event *events, size_t count)
 
 static double drain_all(hywait_port *port, size_t count)
 {
-    int64_t start_ns = hywait__now();
+    int64_t start_ns = hywait__thread_cpu_ns();
     for (size_t drained = 0; drained < count;) {
         struct hywait_completion done[1024];
         int ready = hywait_port_drain(port, done, BENCH_COUNT(done));
@@ -100,7 +100,7 @@ static double drain_all(hywait_port *port, size_t count)
         for (int i = 0; i < ready; i++, drained++)
             bench_check_cl(done[i].status, "a kernel");
     }
-    return (double)(hywait__now() - start_ns);
+    return (double)(hywait__thread_cpu_ns() - start_ns);
 }
 
 /*
