@@ -10,6 +10,8 @@ hywait - run an OpenCL program without its waits burning a core
 
 *hywait doctor*
 
+*hywait tune* [_option_...] _trace_
+
 *hywait bench* [_option_...]
 
 # DESCRIPTION
@@ -42,10 +44,30 @@ the same devices. Nothing is printed unless something is wrong.
 	At exit, report the waits, CPU time and lateness of each queue and kernel:
 	to standard error, or as JSON to _file_.
 
+*--trace* _file_
+	Record each enqueue, estimate, sleep and completion, for Perfetto or *tune*.
+
 # DOCTOR
 
 Measures the loader, the host's timers and each driver for a few seconds, and
 says what hywait will gain, which may be nothing.
+
+# TUNE
+
+Replays a trace through the policies in simulated time. For each queue it prints
+CPU time against lateness, and the *--policy* line to use.
+
+*--max-late* _time_, *--max-slowdown* _share_, *--max-cpu* _share_
+	Budgets that the chosen policy must meet.
+
+*--policy* _spec_
+	Try this in place of the usual range; may be repeated.
+
+*--warm-up* _n_
+	Leave the first _n_ waits out of the figures.
+
+*--json* _file_, *--plot* _file.svg_
+	Save the figures, or draw them for the busiest queue.
 
 # BENCH
 
@@ -79,7 +101,7 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 # ENVIRONMENT
 
-*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*
+*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*, *HYWAIT_TRACE*
 	The options of *run*, which override them. Rules in *HYWAIT_QUEUE* are
 	joined by semicolons. *HYWAIT_REPORT=1* means standard error. A wrong value
 	gives one warning and the default. A privileged process ignores them all.

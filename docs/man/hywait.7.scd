@@ -40,7 +40,7 @@ near. *hywait*(1) does the same for a program that you cannot change.
 *hywait_mailbox_open*(3)
 	Exchange requests and replies with a resident kernel.
 
-*hywait_queue_stats*(3), *hywait_last_error*(3)
+*hywait_queue_stats*(3), *hywait_trace_start*(3), *hywait_last_error*(3)
 	See what happened.
 
 *hywait-policy*(7), *hywait_register_policy*(3)
