@@ -28,7 +28,7 @@ you enqueue next. _deadline_ns_ and _options_ are as in *hywait_wait*(3).
 	The queue is still full. Call again without enqueuing.
 
 *-EIO*
-	The work that it waited for failed.
+	The driver failed one of its markers.
 
 *-EBUSY*
 	Another thread is feeding the queue.
