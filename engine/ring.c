@@ -6,8 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Offers the one no-op again. It is always on offer, being submitted, or waiting as a completion.
- */
+/* A program with many threads needs its descriptors. Further sleepers use futexes. */
+#define MAX_RINGS 64
+
+static atomic_uint rings_tried;
+
+/* The one no-op is always on offer, being submitted, or waiting as a completion. */
 static void offer_no_op(struct io_uring *uring)
 {
     io_uring_smp_store_release(uring->sq.ktail, *uring->sq.ktail + 1);
@@ -17,7 +21,7 @@ int hywait__ring_open(struct hywait__ring *ring)
 {
     if (ring->open || ring->error)
         return ring->error;
-    ring->error = -io_uring_queue_init(1, &ring->uring, 0);
+    ring->error = rings_tried++ < MAX_RINGS ? -io_uring_queue_init(1, &ring->uring, 0) : EMFILE;
     if (ring->error)
         return ring->error;
     /* Before Linux 5.11 a timeout is a request of its own, and would submit our no-op. */
@@ -54,8 +58,10 @@ void hywait__ring_wake(struct hywait__ring *ring)
 
 void hywait__ring_forget(struct hywait__ring *ring)
 {
-    /* A lost ring's descriptor may be the program's by now. */
-    if (ring->open && !ring->error)
+    rings_tried = 0;
+    /* The program may have closed the descriptor, and have a file of its own there by now. */
+    if (ring->open && !ring->error &&
+        io_uring_enter((unsigned)ring->uring.ring_fd, 0, 0, 0, NULL) == 0)
         close(ring->uring.ring_fd);
     memset(ring, 0, sizeof *ring);
 }

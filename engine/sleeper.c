@@ -105,7 +105,7 @@ int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper)
 
 void hywait__sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t until_ns)
 {
-    in_ring = in_ring && !hywait__os_is_simulated();
+    in_ring = in_ring && sleeper->ring.open && !sleeper->ring.error && !hywait__os_is_simulated();
     uint32_t awake = AWAKE;
     if (atomic_compare_exchange_strong(&sleeper->state, &awake, in_ring ? IN_RING : ON_FUTEX)) {
         if (in_ring)
