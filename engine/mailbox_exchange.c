@@ -218,7 +218,7 @@ static int spin(hywait_mailbox *mailbox, int64_t until_ns, hywait_cancel *cancel
 {
     int found;
     while ((found = look(mailbox)) == PENDING && hywait__now() < until_ns &&
-           !(cancel && atomic_load_explicit(&cancel->triggered, memory_order_relaxed)))
+           !hywait__is_triggered(cancel))
         continue;
     return found;
 }

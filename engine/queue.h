@@ -16,9 +16,14 @@
 
 /* Public so that other parts can embed one; all zero is untriggered. */
 struct hywait_cancel {
-    atomic_bool triggered;
     _Atomic int64_t asleep_until_ns; /* Of the last sleep in a wait that names it. */
+    atomic_uint changes; /* Triggers and resets that took effect, so odd while triggered. */
 };
+
+static inline bool hywait__is_triggered(const hywait_cancel *cancel)
+{
+    return cancel && atomic_load(&cancel->changes) % 2;
+}
 
 /* What a driver is known to do. */
 struct hywait__habits {

@@ -158,7 +158,7 @@ void hywait_cancel_trigger(hywait_cancel *cancel)
     if (!cancel)
         return;
     /* The token is not touched again, so a waiter that sees this may destroy it. */
-    atomic_store(&cancel->triggered, true);
+    atomic_fetch_or(&cancel->changes, 1);
     for (struct hywait__sleeper *each = atomic_load(&sleepers); each; each = each->next)
         if (atomic_load(&each->cancel) == cancel)
             hywait__wake(each);
@@ -166,8 +166,9 @@ void hywait_cancel_trigger(hywait_cancel *cancel)
 
 void hywait_cancel_reset(hywait_cancel *cancel)
 {
-    if (cancel)
-        atomic_store(&cancel->triggered, false);
+    unsigned changes = cancel ? atomic_load(&cancel->changes) : 0;
+    if (changes % 2)
+        atomic_compare_exchange_strong(&cancel->changes, &changes, changes + 1);
 }
 
 void hywait_cancel_destroy(hywait_cancel *cancel)

@@ -139,6 +139,8 @@ static void spin(const struct loop *loop, const struct hywait__watch *leader)
 static int run(struct loop *loop, hywait_cancel *cancel)
 {
     struct hywait__watch *leader = loop->count ? loop->watches[0] : NULL;
+    /* A trigger counts even if the token is reset before this thread gets to see it. */
+    unsigned untriggered = cancel ? atomic_load(&cancel->changes) & ~1U : 0;
     while (!look_at_all(loop)) {
         /* All the time that is not spent asleep counts as spinning. */
         int64_t now_ns = hywait__now();
@@ -147,7 +149,7 @@ static int run(struct loop *loop, hywait_cancel *cancel)
             leader->cpu_ns += now_ns - loop->now_ns;
         loop->now_ns = now_ns;
 
-        if (cancel && atomic_load(&cancel->triggered))
+        if (cancel && atomic_load(&cancel->changes) != untriggered)
             return -ECANCELED;
         if (now_ns >= loop->deadline_ns)
             return -ETIMEDOUT;
