@@ -23,8 +23,7 @@ struct hywait__sleeper {
     atomic_bool taken;
     struct hywait__sleeper *next;
     struct hywait__ring ring;
-    void *scratch;
-    size_t scratch_bytes;
+    struct hywait__scratch scratch;
 };
 
 static struct hywait__sleeper *_Atomic sleepers;
@@ -35,9 +34,7 @@ static bool has_exit_key;
 static void pass_on(void *argument)
 {
     struct hywait__sleeper *sleeper = argument;
-    free(sleeper->scratch);
-    sleeper->scratch = NULL;
-    sleeper->scratch_bytes = 0;
+    hywait__scratch_give_back(sleeper, (struct hywait__scratch){0});
     own = NULL;
     atomic_store(&sleeper->taken, false);
 }
@@ -48,6 +45,8 @@ static void reset_in_child(void)
         hywait__ring_forget(&each->ring);
         atomic_store(&each->state, AWAKE);
         atomic_store(&each->taken, each == own);
+        if (each != own)
+            hywait__sleeper_withdraw(each, (struct hywait__enrolment){0});
     }
 }
 
@@ -85,14 +84,21 @@ struct hywait__sleeper *hywait__this_sleeper(void)
     return own;
 }
 
-void hywait__sleeper_enrol(struct hywait__sleeper *sleeper, hywait_cancel *cancel, bool watching)
+struct hywait__enrolment hywait__sleeper_enrol(struct hywait__sleeper *sleeper,
+                                               struct hywait__enrolment wanted)
 {
-    atomic_store(&sleeper->cancel, cancel);
-    atomic_store(&sleeper->watching, watching);
+    return (struct hywait__enrolment){atomic_exchange(&sleeper->cancel, wanted.cancel),
+                                      atomic_exchange(&sleeper->watching, wanted.watching)};
 }
 
-void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper)
+void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__enrolment outer)
 {
+    if (outer.cancel || outer.watching) {
+        /* The outer wait may have missed a wake-up, or lost it to the inner. */
+        hywait__sleeper_enrol(sleeper, outer);
+        hywait__wake(sleeper);
+        return;
+    }
     /* Seen late, these only cause a spurious wake-up. */
     atomic_store_explicit(&sleeper->cancel, NULL, memory_order_relaxed);
     atomic_store_explicit(&sleeper->watching, false, memory_order_relaxed);
@@ -135,14 +141,20 @@ void hywait__wake_all(void)
             hywait__wake(each);
 }
 
-void *hywait__sleeper_scratch(struct hywait__sleeper *sleeper, size_t bytes)
+struct hywait__scratch hywait__scratch_borrow(struct hywait__sleeper *sleeper, size_t bytes)
 {
-    if (bytes > sleeper->scratch_bytes) {
-        free(sleeper->scratch);
-        sleeper->scratch = malloc(bytes);
-        sleeper->scratch_bytes = sleeper->scratch ? bytes : 0;
-    }
-    return sleeper->scratch;
+    struct hywait__scratch kept = sleeper->scratch;
+    sleeper->scratch = (struct hywait__scratch){0};
+    if (kept.bytes >= bytes)
+        return kept;
+    free(kept.memory);
+    return (struct hywait__scratch){malloc(bytes), bytes};
+}
+
+void hywait__scratch_give_back(struct hywait__sleeper *sleeper, struct hywait__scratch scratch)
+{
+    free(sleeper->scratch.memory);
+    sleeper->scratch = scratch;
 }
 
 int hywait_cancel_create(hywait_cancel **cancel)

@@ -21,12 +21,19 @@ struct hywait__sleeper;
 /* This thread's sleeper, or NULL without memory. */
 struct hywait__sleeper *hywait__this_sleeper(void);
 
+/* What may wake a sleeper: the token's trigger and, if it is watching, hywait__wake_all. */
+struct hywait__enrolment {
+    hywait_cancel *cancel;
+    bool watching;
+};
+
 /*
- * Says what may wake the sleeper: the token's trigger and, if it is watching, hywait__wake_all.
- * Call it before testing those conditions.
+ * Enrol before testing those conditions, and withdraw with what that gave. Waits nest when a driver
+ * runs the program's callback inside one of our calls.
  */
-void hywait__sleeper_enrol(struct hywait__sleeper *sleeper, hywait_cancel *cancel, bool watching);
-void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper);
+struct hywait__enrolment hywait__sleeper_enrol(struct hywait__sleeper *sleeper,
+                                               struct hywait__enrolment wanted);
+void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__enrolment outer);
 
 /* Opens the sleeper's ring if need be. Returns 0, or the errno with which io_uring was refused. */
 int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper);
@@ -36,7 +43,12 @@ void hywait__sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t until_
 
 void hywait__wake(struct hywait__sleeper *sleeper); /* Async-signal-safe. */
 
-/* Memory of the sleeper's that lasts until the next call, or NULL. */
-void *hywait__sleeper_scratch(struct hywait__sleeper *sleeper, size_t bytes);
+/* Memory that the sleeper keeps between waits. Without any, there is nothing to give back. */
+struct hywait__scratch {
+    void *memory;
+    size_t bytes;
+};
+struct hywait__scratch hywait__scratch_borrow(struct hywait__sleeper *sleeper, size_t bytes);
+void hywait__scratch_give_back(struct hywait__sleeper *sleeper, struct hywait__scratch scratch);
 
 #endif

@@ -178,10 +178,11 @@ int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_
     struct loop loop = {watches, count, hywait__this_sleeper(), deadline_ns, hywait__now(), {0}};
     if (!loop.sleeper)
         return hywait__fail(ENOMEM, "no memory to wait");
-    hywait__sleeper_enrol(loop.sleeper, cancel, count > 0);
+    struct hywait__enrolment outer =
+        hywait__sleeper_enrol(loop.sleeper, (struct hywait__enrolment){cancel, count > 0});
     int result = run(&loop, cancel);
     HYWAIT__TRACE(stop_spin, loop.now_ns);
-    hywait__sleeper_withdraw(loop.sleeper);
+    hywait__sleeper_withdraw(loop.sleeper, outer);
     for (size_t i = 0; i < count; i++)
         for (size_t mechanism = 0; mechanism < HYWAIT_NATIVE; mechanism++)
             watches[i]->spent_ns[mechanism] += loop.spent_ns[mechanism];

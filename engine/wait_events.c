@@ -142,9 +142,11 @@ int hywait_wait_any(size_t count, const cl_event *events, int64_t deadline_ns,
     if (error)
         return error;
     struct hywait__sleeper *sleeper = hywait__this_sleeper();
-    struct hywait__watch *storage =
-        sleeper ? hywait__sleeper_scratch(sleeper, count * (sizeof *storage + sizeof storage))
-                : NULL;
+    struct hywait__scratch scratch = {0};
+    if (sleeper)
+        scratch = hywait__scratch_borrow(sleeper,
+                                         count * (sizeof(struct hywait__watch) + sizeof(void *)));
+    struct hywait__watch *storage = scratch.memory;
     if (!storage)
         return hywait__fail(ENOMEM, "no memory to wait for %zu events", count);
     struct hywait__watch **watches = (void *)(storage + count);
@@ -174,6 +176,7 @@ int hywait_wait_any(size_t count, const cl_event *events, int64_t deadline_ns,
     }
     if (begun)
         hywait__watch_end(&storage[first]);
+    hywait__scratch_give_back(sleeper, scratch);
     return error;
 }
 
