@@ -47,6 +47,13 @@ static void set_up(void)
     pthread_atfork(NULL, NULL, reset_in_child);
 }
 
+static void lock_calls(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    pthread_mutex_lock(&lock);
+}
+
 static void advance(struct call *call, enum stage stage, cl_int status)
 {
     pthread_mutex_lock(&lock);
@@ -63,15 +70,17 @@ static void *make_call(void *argument)
 {
     struct call *call = argument;
     advance(call, CALLING, CL_SUBMITTED);
+    cl_int code = CL_SUCCESS;
     if (call->waits) {
         int64_t before_ns = hywait__now();
         bool counted = hywait__driver_block(call->driver);
-        hywait__cl_waits()->clWaitForEvents(1, &call->event);
+        code = hywait__cl_waits()->clWaitForEvents(1, &call->event);
         hywait__driver_unblock(call->driver, counted);
-        if (call->stalled_ns)
+        if (call->stalled_ns && code == CL_SUCCESS)
             hywait__driver_saw_stall(call->driver, call->stalled_ns, hywait__now() - before_ns);
     }
-    advance(call, RETURNED, hywait__driver_query(call->driver, call->event));
+    cl_int status = hywait__driver_query(call->driver, call->event);
+    advance(call, RETURNED, code && status > CL_COMPLETE ? HYWAIT__UNAIDED : status);
     hywait__wake_all();
     return NULL;
 }
@@ -102,23 +111,21 @@ static void await_stage(const struct call *call, cl_event event, enum stage stag
         continue;
 }
 
-/* With no call or thread to be had, the event counts as pending and the next look tries again. */
 static cl_int look(struct call wanted)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up);
     /* The driver is never called under the lock. */
     hywait__cl.clRetainEvent(wanted.event);
     cl_event unneeded[2] = {wanted.event, NULL};
     cl_int status = CL_SUBMITTED;
 
-    pthread_mutex_lock(&lock);
+    lock_calls();
     struct call *call = find(wanted.event);
     if (call && (call->stage == FREE || call->event != wanted.event)) {
         unneeded[0] = call->stage == FREE ? NULL : call->event;
         *call = wanted;
         if (hywait__start_thread("hywait-blocker", make_call, call) != 0) {
             call->stage = RETURNED;
+            call->status = HYWAIT__UNAIDED;
         } else if (!wanted.waits) {
             await_stage(call, wanted.event, CALLING, START_GRACE_NS);
             await_stage(call, wanted.event, RETURNED, QUERY_GRACE_NS);
@@ -134,6 +141,9 @@ static cl_int look(struct call wanted)
     for (size_t i = 0; i < 2; i++)
         if (unneeded[i])
             hywait__cl.clReleaseEvent(unneeded[i]);
+    /* Every call may be held by a stuck event, which must not hide the end of this one. */
+    if (!call && wanted.driver->query_returns == HYWAIT__PROVEN)
+        return hywait__driver_query(wanted.driver, wanted.event);
     return status;
 }
 
@@ -149,7 +159,7 @@ cl_int hywait__blocker_query(struct hywait__driver *driver, cl_event event)
 
 void hywait__blocker_purge(void)
 {
-    pthread_mutex_lock(&lock);
+    lock_calls();
     for (size_t i = 0; i < calls_used; i++) {
         calls[i].purged = true;
         if (calls[i].stage != RETURNED)

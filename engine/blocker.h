@@ -7,6 +7,9 @@
 
 #include "engine/driver.h"
 
+/* In place of a status, and like a pending one: no thread could be started, or its wait failed. */
+#define HYWAIT__UNAIDED (CL_QUEUED + 1)
+
 /*
  * Has a thread wait for the event, unless one is doing so, and gives the status that is known. The
  * thread calls hywait__wake_all when it is final. stalled_ns is how long polling has shown nothing,

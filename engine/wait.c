@@ -120,12 +120,12 @@ static bool may_sleep(hywait_cancel *cancel, int64_t until_ns)
 {
     if (cancel)
         atomic_store(&cancel->asleep_until_ns, until_ns);
-    return !cancel || !atomic_load(&cancel->triggered);
+    return !hywait__is_triggered(cancel);
 }
 
 void hywait__cancel_by(hywait_cancel *cancel, int64_t latest_ns)
 {
-    atomic_store(&cancel->triggered, true);
+    atomic_fetch_or(&cancel->changes, 1);
     if (atomic_load(&cancel->asleep_until_ns) > latest_ns)
         hywait_cancel_trigger(cancel);
 }
@@ -134,6 +134,14 @@ static void spin(const struct loop *loop, const struct hywait__watch *leader)
 {
     HYWAIT__TRACE(spin, leader, loop->now_ns);
     hywait__relax();
+}
+
+static struct hywait__watch *find_unaided(const struct loop *loop)
+{
+    for (size_t i = 0; i < loop->count; i++)
+        if (loop->watches[i]->unaided)
+            return loop->watches[i];
+    return NULL;
 }
 
 static int run(struct loop *loop, hywait_cancel *cancel)
@@ -150,9 +158,17 @@ static int run(struct loop *loop, hywait_cancel *cancel)
         loop->now_ns = now_ns;
 
         if (cancel && atomic_load(&cancel->changes) != untriggered)
-            return -ECANCELED;
+            return hywait__fail(ECANCELED, "the wait was cancelled");
         if (now_ns >= loop->deadline_ns)
-            return -ETIMEDOUT;
+            return hywait__fail(ETIMEDOUT, "the deadline passed");
+        struct hywait__watch *unaided = find_unaided(loop);
+        if (unaided && !unaided->closing)
+            return hywait__fail(
+                ENOMEM, "the driver needs a helper thread for this wait, and none could make it");
+        if (unaided) {
+            hywait__watch_close(unaided);
+            continue;
+        }
         if (loop->count == 0) {
             if (may_sleep(cancel, loop->deadline_ns))
                 hywait__sleep(loop->sleeper, false, loop->deadline_ns);
@@ -186,8 +202,5 @@ int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_
     for (size_t i = 0; i < count; i++)
         for (size_t mechanism = 0; mechanism < HYWAIT_NATIVE; mechanism++)
             watches[i]->spent_ns[mechanism] += loop.spent_ns[mechanism];
-    if (result)
-        hywait__describe_error(
-            0, "%s", result == -ETIMEDOUT ? "the deadline passed" : "the wait was cancelled");
     return result;
 }

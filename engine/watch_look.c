@@ -42,13 +42,17 @@ static cl_int ask(struct hywait__watch *watch, bool pollable)
 {
     if (watch->probe)
         return watch->probe(watch->probe_argument);
+    cl_int status = HYWAIT__UNAIDED;
     if (!pollable)
-        return hywait__blocker_wait(watch->driver, watch->event, watch->stalled_ns);
+        status = hywait__blocker_wait(watch->driver, watch->event, watch->stalled_ns);
     /* A wait with a deadline cannot risk the first query of an unknown driver itself. */
-    if (!watch->closing && watch->driver->query_returns == HYWAIT__UNPROVEN &&
-        doubts_polling(watch))
-        return hywait__blocker_query(watch->driver, watch->event);
-    return hywait__driver_query(watch->driver, watch->event);
+    else if (!watch->closing && watch->driver->query_returns == HYWAIT__UNPROVEN &&
+             doubts_polling(watch))
+        status = hywait__blocker_query(watch->driver, watch->event);
+    watch->unaided =
+        status == HYWAIT__UNAIDED && !pollable &&
+        (watch->polling_works == HYWAIT__NO || watch->driver->status_moves != HYWAIT__PROVEN);
+    return status == HYWAIT__UNAIDED ? hywait__driver_query(watch->driver, watch->event) : status;
 }
 
 bool hywait__watch_look(struct hywait__watch *watch)
