@@ -115,8 +115,13 @@ cl_int hywait__driver_query(struct hywait__driver *driver, cl_event event)
         atomic_load_explicit(&driver->query_returns, memory_order_relaxed) == HYWAIT__UNPROVEN;
     int64_t before_ns = on_trial ? hywait__now() : 0;
     cl_int status;
-    cl_int error = hywait__cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                             sizeof status, &status, NULL);
+    cl_int error;
+    /* A query's failure stands for the event's, so it had better be a lasting one. */
+    int tries = 0;
+    do
+        error = hywait__cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+                                          &status, NULL);
+    while (error && ++tries < VOTES);
     if (error)
         return error;
     if (on_trial && hywait__now() - before_ns > SLOW_QUERY_NS) {

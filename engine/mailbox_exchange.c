@@ -82,12 +82,8 @@ int hywait__mailbox_fail_dead(const hywait_mailbox *mailbox)
 
 static cl_int kernel_status(const hywait_mailbox *mailbox)
 {
-    cl_int status = CL_COMPLETE;
-    cl_int code = mailbox->event
-                      ? hywait__cl.clGetEventInfo(mailbox->event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                  sizeof status, &status, NULL)
-                      : CL_SUCCESS;
-    return code == CL_SUCCESS ? status : code;
+    return mailbox->event ? hywait__driver_query(mailbox->queue->driver, mailbox->event)
+                          : CL_COMPLETE;
 }
 
 /* Enqueues the kernel behind its last launch, which may still be saving its state. */

@@ -39,7 +39,7 @@ static int wait_for_one(cl_event event, struct hywait__request *request, cl_int 
     hywait__watch_end(&watch);
     if (status)
         *status = watch.status;
-    return error;
+    return error ? error : hywait__watch_check_confirmed(&watch);
 }
 
 int hywait_wait(cl_event event, int64_t deadline_ns, const struct hywait_options *options,
@@ -176,6 +176,8 @@ int hywait_wait_any(size_t count, const cl_event *events, int64_t deadline_ns,
     }
     if (begun)
         hywait__watch_end(&storage[first]);
+    if (!error)
+        error = hywait__watch_check_confirmed(&storage[first]);
     hywait__scratch_give_back(sleeper, scratch);
     return error;
 }

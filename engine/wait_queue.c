@@ -102,7 +102,7 @@ static int wait_for_marker(hywait_queue *queue, const struct hywait__request *re
         marker = swap_marker(queue, marker);
     if (marker.event)
         hywait__cl.clReleaseEvent(marker.event);
-    return error;
+    return error ? error : hywait__watch_check_confirmed(&watch);
 }
 
 /* An earlier call's marker comes first. It cannot stand for this one, as commands may have followed

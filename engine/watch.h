@@ -128,4 +128,7 @@ bool hywait__watch_look(struct hywait__watch *watch);
 /* Confirms a final event with the driver's own wait, then records statistics and learns. */
 void hywait__watch_end(struct hywait__watch *watch);
 
+/* After the end: an error if the work succeeded but the wait that publishes its memory did not. */
+int hywait__watch_check_confirmed(const struct hywait__watch *watch);
+
 #endif

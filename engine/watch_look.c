@@ -2,6 +2,7 @@
 #include "engine/watch.h"
 
 #include "engine/blocker.h"
+#include "engine/error.h"
 #include "engine/host.h"
 #include "engine/os.h"
 
@@ -77,6 +78,12 @@ bool hywait__watch_look(struct hywait__watch *watch)
         watch->step.until_ns = 0;
     }
     return watch->status <= CL_COMPLETE;
+}
+
+int hywait__watch_check_confirmed(const struct hywait__watch *watch)
+{
+    bool failed = watch->status == CL_COMPLETE && watch->closing_result != CL_SUCCESS;
+    return failed ? hywait__fail_cl(watch->closing_result, "clWaitForEvents") : 0;
 }
 
 int64_t hywait__watch_handover_ns(const struct hywait__watch *watch)
