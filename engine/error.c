@@ -60,9 +60,27 @@ int32_t hywait_last_cl_error(void)
     return last.cl_code;
 }
 
+/* Another thread may have been in the handler at the fork. */
+static void reset_in_child(void)
+{
+    pthread_mutex_init(&notices.lock, NULL);
+}
+
+static void set_up(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
+}
+
+static void lock_notices(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    pthread_mutex_lock(&notices.lock);
+}
+
 void hywait_set_notice_handler(void (*handler)(const char *message, void *data), void *data)
 {
-    pthread_mutex_lock(&notices.lock);
+    lock_notices();
     notices.handler = handler;
     notices.data = data;
     pthread_mutex_unlock(&notices.lock);
@@ -78,7 +96,7 @@ void hywait__notice(const char *format, ...)
     hywait__make_printable(text);
 
     /* Held across the call, so that the data of a replaced handler can be freed at once. */
-    pthread_mutex_lock(&notices.lock);
+    lock_notices();
     if (notices.handler)
         notices.handler(text, notices.data);
     pthread_mutex_unlock(&notices.lock);
