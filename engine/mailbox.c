@@ -120,7 +120,11 @@ int hywait_mailbox_open(hywait_queue *queue, cl_kernel kernel,
         return hywait__fail(EINVAL, "hywait_mailbox_open needs a queue, a kernel and a result");
     *mailbox = NULL;
     hywait_mailbox *opened = NULL;
-    int error = create(queue, kernel, config, &opened);
+    int error = hywait__queue_acquire(queue);
+    if (error)
+        return error;
+    error = create(queue, kernel, config, &opened);
+    hywait__queue_release(queue);
     if (!opened)
         return error;
     error = hywait__shared_create(queue, deadline_ns, &opened->shared);

@@ -112,7 +112,11 @@ int hywait_mailbox_build(hywait_queue *queue, const char *source, const char *op
         return hywait__fail(EINVAL, "hywait_mailbox_build needs a queue, a source and a result");
     *program = NULL;
     struct device device;
-    int error = examine_device(queue, &device);
+    int error = hywait__queue_acquire(queue);
+    if (error)
+        return error;
+    error = examine_device(queue, &device);
+    hywait__queue_release(queue);
     if (error)
         return error;
 
