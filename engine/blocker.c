@@ -80,7 +80,7 @@ static void *make_call(void *argument)
             hywait__driver_saw_stall(call->driver, call->stalled_ns, hywait__now() - before_ns);
     }
     cl_int status = hywait__driver_query(call->driver, call->event);
-    advance(call, RETURNED, code && status > CL_COMPLETE ? HYWAIT__UNAIDED : status);
+    advance(call, RETURNED, code && status > CL_COMPLETE ? HYWAIT__UNKNOWN : status);
     hywait__wake_all();
     return NULL;
 }
@@ -125,7 +125,7 @@ static cl_int look(struct call wanted)
         *call = wanted;
         if (hywait__start_thread("hywait-blocker", make_call, call) != 0) {
             call->stage = RETURNED;
-            call->status = HYWAIT__UNAIDED;
+            call->status = HYWAIT__UNKNOWN;
         } else if (!wanted.waits) {
             await_stage(call, wanted.event, CALLING, START_GRACE_NS);
             await_stage(call, wanted.event, RETURNED, QUERY_GRACE_NS);

@@ -1,14 +1,12 @@
 /*
  * Helper threads that make the calls which a waiter cannot afford to block in: on drivers whose
- * status moves only inside a wait, or whose status query blocks.
+ * status moves only inside a wait, or whose status query blocks. They give HYWAIT__UNKNOWN if no
+ * thread could be started, or its wait failed.
  */
 #ifndef HYWAIT_ENGINE_BLOCKER_H
 #define HYWAIT_ENGINE_BLOCKER_H
 
 #include "engine/driver.h"
-
-/* In place of a status, and like a pending one: no thread could be started, or its wait failed. */
-#define HYWAIT__UNAIDED (CL_QUEUED + 1)
 
 /*
  * Has a thread wait for the event, unless one is doing so, and gives the status that is known. The

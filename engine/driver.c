@@ -115,15 +115,10 @@ cl_int hywait__driver_query(struct hywait__driver *driver, cl_event event)
         atomic_load_explicit(&driver->query_returns, memory_order_relaxed) == HYWAIT__UNPROVEN;
     int64_t before_ns = on_trial ? hywait__now() : 0;
     cl_int status;
-    cl_int error;
-    /* A query's failure stands for the event's, so it had better be a lasting one. */
-    int tries = 0;
-    do
-        error = hywait__cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                          &status, NULL);
-    while (error && ++tries < VOTES);
+    cl_int error = hywait__cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                             sizeof status, &status, NULL);
     if (error)
-        return error;
+        return error == CL_OUT_OF_HOST_MEMORY ? HYWAIT__UNKNOWN : error;
     if (on_trial && hywait__now() - before_ns > SLOW_QUERY_NS) {
         if (++driver->slow_queries >= VOTES)
             driver->query_returns = HYWAIT__DISPROVEN;

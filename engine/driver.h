@@ -50,7 +50,13 @@ enum hywait_driver_wait hywait__driver_wait(const struct hywait__driver *driver,
 bool hywait__driver_calls_back(const struct hywait__driver *driver,
                                const struct hywait__spec *spec);
 
-/* Asks for an event's status, learning whether that blocks. A failed query gives its own code. */
+/* In place of a status that could not be found out. It is positive, like a pending one. */
+#define HYWAIT__UNKNOWN (CL_QUEUED + 1)
+
+/*
+ * Asks for an event's status, learning whether that blocks. A query that fails for want of memory
+ * gives HYWAIT__UNKNOWN. Any other failure lasts, so its code stands for the event's.
+ */
 cl_int hywait__driver_query(struct hywait__driver *driver, cl_event event);
 
 /* Polling since since_ns saw an event go from pending to final. */

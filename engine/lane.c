@@ -109,6 +109,12 @@ static void complete(struct hywait__tracker *tracker, hywait_ticket ticket, cl_i
     hywait__tracker_deliver(tracker, &finished);
 }
 
+/* Unless the driver's wait confirms a success, the memory cannot be trusted. */
+static cl_int outcome(cl_int status, cl_int confirmation)
+{
+    return status == CL_COMPLETE ? confirmation : status;
+}
+
 /* Ends the watch if it is final, or if its entry is gone. */
 static void retire(struct hywait__tracker *tracker, struct hywait__lane *lane)
 {
@@ -122,7 +128,7 @@ static void retire(struct hywait__tracker *tracker, struct hywait__lane *lane)
     }
     hywait__watch_end(&lane->watch);
     if (ended)
-        complete(tracker, lane->watched, lane->watch.status);
+        complete(tracker, lane->watched, outcome(lane->watch.status, lane->watch.closing_result));
     hywait__cl.clReleaseEvent(lane->event);
     lane->watched = 0;
     if (lane->helpers)
@@ -207,8 +213,8 @@ static bool audit_one(struct hywait__tracker *tracker, struct hywait__lane *lane
     /* If the first has ended too, nothing is out of order, and the entries must leave in turn. */
     bool in_turn = status <= CL_COMPLETE && hywait__watch_look(&lane->watch);
     if (status <= CL_COMPLETE && !in_turn) {
-        hywait__cl_waits()->clWaitForEvents(1, &event);
-        complete(tracker, ticket, status);
+        cl_int confirmation = hywait__cl_waits()->clWaitForEvents(1, &event);
+        complete(tracker, ticket, outcome(status, confirmation));
     }
     hywait__cl.clReleaseEvent(event);
     return !in_turn && looks_are_cheap(lane);

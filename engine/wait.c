@@ -136,10 +136,10 @@ static void spin(const struct loop *loop, const struct hywait__watch *leader)
     hywait__relax();
 }
 
-static struct hywait__watch *find_unaided(const struct loop *loop)
+static struct hywait__watch *find_in_the_dark(const struct loop *loop)
 {
     for (size_t i = 0; i < loop->count; i++)
-        if (loop->watches[i]->unaided)
+        if (loop->watches[i]->in_the_dark)
             return loop->watches[i];
     return NULL;
 }
@@ -161,12 +161,11 @@ static int run(struct loop *loop, hywait_cancel *cancel)
             return hywait__fail(ECANCELED, "the wait was cancelled");
         if (now_ns >= loop->deadline_ns)
             return hywait__fail(ETIMEDOUT, "the deadline passed");
-        struct hywait__watch *unaided = find_unaided(loop);
-        if (unaided && !unaided->closing)
-            return hywait__fail(
-                ENOMEM, "the driver needs a helper thread for this wait, and none could make it");
-        if (unaided) {
-            hywait__watch_close(unaided);
+        struct hywait__watch *dark = find_in_the_dark(loop);
+        if (dark && !dark->closing)
+            return hywait__fail(ENOMEM, "no memory or no thread to learn the event's status");
+        if (dark) {
+            hywait__watch_close(dark);
             continue;
         }
         if (loop->count == 0) {

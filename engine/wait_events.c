@@ -32,7 +32,10 @@ static int wait_for_one(cl_event event, struct hywait__request *request, cl_int 
                               request->cancel);
     /* The driver's wait has one code for every failure, and not every driver gives even that. */
     if (watch.handed_over) {
-        watch.status = hywait__driver_query(watch.driver, event);
+        cl_int found = hywait__driver_query(watch.driver, event);
+        watch.status = found != HYWAIT__UNKNOWN ? found
+                       : watch.closing_result   ? CL_QUEUED
+                                                : CL_COMPLETE;
         if (watch.status > CL_COMPLETE)
             error = hywait__fail_cl(watch.closing_result, "clWaitForEvents");
     }

@@ -37,7 +37,7 @@ struct hywait__watch {
     bool notified;
     bool unreported; /* It lost a wait for any, so it is not a wait of its own. */
     int64_t stalled_ns;
-    bool unaided; /* Polling may never find the end, and no helper thread could wait for it. */
+    bool in_the_dark; /* For want of memory or a thread, looks may never find the end. */
     const void *notifies;
 
     /* What is expected. */

@@ -43,17 +43,22 @@ static cl_int ask(struct hywait__watch *watch, bool pollable)
 {
     if (watch->probe)
         return watch->probe(watch->probe_argument);
-    cl_int status = HYWAIT__UNAIDED;
+    cl_int status = HYWAIT__UNKNOWN;
     if (!pollable)
         status = hywait__blocker_wait(watch->driver, watch->event, watch->stalled_ns);
     /* A wait with a deadline cannot risk the first query of an unknown driver itself. */
     else if (!watch->closing && watch->driver->query_returns == HYWAIT__UNPROVEN &&
              doubts_polling(watch))
         status = hywait__blocker_query(watch->driver, watch->event);
-    watch->unaided =
-        status == HYWAIT__UNAIDED && !pollable &&
-        (watch->polling_works == HYWAIT__NO || watch->driver->status_moves != HYWAIT__PROVEN);
-    return status == HYWAIT__UNAIDED ? hywait__driver_query(watch->driver, watch->event) : status;
+    if (status != HYWAIT__UNKNOWN) {
+        watch->in_the_dark = false;
+        return status;
+    }
+    status = hywait__driver_query(watch->driver, watch->event);
+    bool may_stand_still =
+        watch->polling_works == HYWAIT__NO || watch->driver->status_moves != HYWAIT__PROVEN;
+    watch->in_the_dark = status == HYWAIT__UNKNOWN || (!pollable && may_stand_still);
+    return status == HYWAIT__UNKNOWN ? CL_QUEUED : status;
 }
 
 bool hywait__watch_look(struct hywait__watch *watch)
