@@ -55,6 +55,16 @@ static cl_program build_program(cl_context context)
     return program;
 }
 
+static struct rig furnish(struct rig rig)
+{
+    rig.context = create_context(rig.device);
+    rig.queue = rig_queue(&rig, 0);
+    rig.program = build_program(rig.context);
+    rig.out = rig_buffer(&rig, sizeof(cl_uint), NULL);
+    open_rigs++;
+    return rig;
+}
+
 static struct rig open_driver(const char *driver, const char *habits)
 {
     struct rig rig = {0};
@@ -67,12 +77,20 @@ static struct rig open_driver(const char *driver, const char *habits)
     if (fault)
         rig_abort(__FILE__, __LINE__, fault, -EINVAL);
     REQUIRE_OK(clGetDeviceIDs(rig.platform, CL_DEVICE_TYPE_ALL, 1, &rig.device, NULL));
-    rig.context = create_context(rig.device);
-    rig.queue = rig_queue(&rig, 0);
-    rig.program = build_program(rig.context);
-    rig.out = rig_buffer(&rig, sizeof(cl_uint), NULL);
-    open_rigs++;
-    return rig;
+    return furnish(rig);
+}
+
+struct rig rig_open_gpu(void)
+{
+    cl_platform_id platforms[16];
+    cl_uint count = 0;
+    REQUIRE_OK(clGetPlatformIDs(COUNT_OF(platforms), platforms, &count));
+    for (size_t i = 0; i < count && i < COUNT_OF(platforms); i++) {
+        struct rig rig = {.platform = platforms[i], .sim = simgpu_control_of(platforms[i])};
+        if (clGetDeviceIDs(rig.platform, CL_DEVICE_TYPE_GPU, 1, &rig.device, NULL) == CL_SUCCESS)
+            return furnish(rig);
+    }
+    rig_abort(__FILE__, __LINE__, "looking for a GPU", CL_DEVICE_NOT_FOUND);
 }
 
 struct rig rig_open(const char *habits)

@@ -27,12 +27,13 @@ struct rig {
     cl_command_queue queue;           /* In order. */
     cl_program program;               /* Of tools/simgpu/kernels.h. */
     cl_mem out;                       /* Where K(t) writes its ticks. */
-    const struct simgpu_control *sim; /* NULL on PoCL. */
+    const struct simgpu_control *sim; /* NULL on a real device. */
 };
 
 /* In real time, with habits as in HYWAIT_SIMGPU. Each open makes a new context. */
 struct rig rig_open(const char *habits);
 struct rig rig_open_pocl(void);
+struct rig rig_open_gpu(void); /* The first that the loader lists, whatever its driver. */
 
 /* Moves the driver to simulated time, for a test that does not link the engine. */
 const struct hywait__simulated_clock *rig_simulate(const struct rig *rig, uint64_t seed);
