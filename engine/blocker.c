@@ -142,7 +142,7 @@ static cl_int look(struct call wanted)
         if (unneeded[i])
             hywait__cl.clReleaseEvent(unneeded[i]);
     /* Every call may be held by a stuck event, which must not hide the end of this one. */
-    if (!call && wanted.driver->query_returns == HYWAIT__PROVEN)
+    if (!call && wanted.driver->query_returns != HYWAIT__DISPROVEN)
         return hywait__driver_query(wanted.driver, wanted.event);
     return status;
 }
