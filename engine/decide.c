@@ -34,16 +34,17 @@ static struct hywait_situation describe(const struct hywait__watch *watch,
         .shallow_ns = hywait__host_shallow_ns(),
         .last_sleep_ns = watch->last_sleep_ns,
         .driver_wait = watch->driver_wait,
-        /* About half of a marker's time is hidden behind the work. */
-        .look_cost_ns = watch->looking ? 0 : watch->driver->marker_ns / 2 + 1,
+        .marker_ns = watch->driver->marker_ns,
+        .closing_ns = watch->usual_closing_ns,
         .handover_ns = hywait__watch_handover_ns(watch),
         /* Inside the driver no watchdog can bark, and no sleep can be cut short. */
         .may_hand_over = watch->closing && !watch->stalled_ns && spec->watchdog_ns == 0 &&
                          !(asleep_in_driver && spec->max_sleep_ns > 0),
+        .looking = watch->looking,
         .pollable = pollable,
         .notified = !watch->probe && !watch->self_driven &&
                     (!pollable || hywait__driver_calls_back(watch->driver, spec)),
-        .cold = watch->cold_sleep_ns && !watch->probe && pollable,
+        .cold_sleep_ns = watch->probe || !pollable ? 0 : watch->cold_sleep_ns,
         .late_budget = hywait__has_late_budget(spec),
     };
 }
@@ -102,7 +103,7 @@ static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, b
     }
     step->blind &= situation.may_hand_over && !watch->shared && !watch->looking &&
                    step->mechanism != HYWAIT_SPIN;
-    step->rehearse &= situation.cold && !step->blind;
+    step->rehearse &= situation.cold_sleep_ns && !step->blind;
     if (step->mechanism == HYWAIT_URING)
         open_ring(watch, spec, sleeper);
     watch->notified = situation.notified && !step->blind &&

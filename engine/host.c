@@ -5,12 +5,13 @@
 #include <math.h>
 
 /* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). */
-#define BUCKETS 28
-#define FIRST_EDGE_NS 11000
+#define BUCKETS 22
+#define FIRST_EDGE_NS 88000 /* Below this, length hardly matters. */
 #define MEMORY 32   /* Samples. */
 #define CPU_EVERY 4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
                      */
 #define DEEP_FACTOR 1.6F
+#define DOUBT 0.995F
 #define COLD_FADE 0.998F
 
 struct bucket {
@@ -98,16 +99,17 @@ static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, floa
                   float cpu_ns)
 {
     unsigned samples = GET(bucket->samples);
-    float weight = 1.0F / (float)(samples < MEMORY ? samples + 1 : MEMORY);
+    /* What was expected counts as one sample. */
+    float weight = 1.0F / (float)(samples < MEMORY ? samples + 2 : MEMORY);
     float mean_ns = (float)expected.overshoot_ns;
     float spread_ns = (float)expected.spread_ns;
-    float miss_ns = fminf(overshoot_ns - mean_ns, samples ? 6 * spread_ns + mean_ns : 8 * mean_ns);
+    float miss_ns = fminf(overshoot_ns - mean_ns, 6 * spread_ns + 2 * mean_ns + 1e3F);
     SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
     SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
     if (cpu_ns >= 0) {
         float usual_ns = (float)expected.cpu_ns;
         SET(bucket->cpu_ns,
-            usual_ns + fmaxf(weight, 0.1F) * (fminf(cpu_ns, 4 * usual_ns) - usual_ns));
+            usual_ns + fmaxf(weight, 0.1F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
     }
     SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
     if (samples < MEMORY || samples % MEMORY == 0)
@@ -146,6 +148,14 @@ void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
     _Atomic float *known = &host.cold_ns[bucket_of((double)length_ns)];
     float usual_ns = GET(*known);
     SET(*known, usual_ns + (fminf((float)cold_ns, 4 * usual_ns + 30e3F) - usual_ns) / 8);
+}
+
+void hywait__host_doubt(void)
+{
+    struct bucket *brief = &host.buckets[0][0];
+    SET(brief->cpu_ns, GET(brief->cpu_ns) * DOUBT);
+    SET(brief->overshoot_ns, GET(brief->overshoot_ns) * DOUBT);
+    SET(brief->spread_ns, GET(brief->spread_ns) * DOUBT);
 }
 
 void hywait__host_forget(void)

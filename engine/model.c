@@ -115,7 +115,7 @@ static float probe_for(const struct hywait__model *model, const struct hywait_fo
 {
     float width_ns = model->run_to_ns - model->run_from_ns;
     bool steady = model->overlapping > 1 || model->count == 1;
-    if (steady && width_ns > fmaxf(VAGUE_SHARE * model->run_to_ns, VAGUE_NS))
+    if (steady && width_ns > fmaxf(VAGUE_SHARE * model->run_to_ns, fminf(VAGUE_NS, model->run_to_ns / 3)))
         return model->run_from_ns + width_ns / 2;
     if (model->unconfirmed >= MOST_UNCONFIRMED)
         return (float)hywait_forecast_time(forecast, 0.1);

@@ -9,6 +9,7 @@
 
 /* With no rehearsal, the program's next enqueue is this many times as cold as a marker is. */
 #define UNREHEARSED_COLD 3
+#define WORTH_A_SLEEP_NS (25 * HYWAIT__US) /* On the promptest hosts. */
 #define GOLDEN_RATIO_32 2654435769U
 
 static double pending_at_ns(const struct hywait__watch *watch)
@@ -134,11 +135,21 @@ static void update_command(struct hywait__ledger *ledger, const struct hywait__w
         command->notifies = watch->notifies;
 }
 
+static void learn_about_host(const struct hywait__watch *watch)
+{
+    if (watch->cold_sleep_ns && watch->closing_ns >= 0 && watch->usual_closing_ns)
+        hywait__host_learn_cold(watch->cold_sleep_ns, hywait__max(watch->closing_ns - watch->usual_closing_ns, 0));
+    if (!watch->wakeups && watch->cpu_ns > WORTH_A_SLEEP_NS && watch->cpu_ns < 10 * WORTH_A_SLEEP_NS)
+        hywait__host_doubt();
+}
+
 void hywait__watch_end(struct hywait__watch *watch)
 {
     bool final = watch->status <= CL_COMPLETE;
     if (final && !watch->closed && !watch->probe && watch->event)
         hywait__watch_close(watch);
+
+    learn_about_host(watch);
 
     struct hywait__ledger *ledger = watch->queue->ledger;
     pthread_mutex_lock(&ledger->lock);

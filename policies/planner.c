@@ -119,7 +119,7 @@ static double first_part(const struct plan *plan, double span_ns)
     }
     double shallow_ns = (double)plan->situation->shallow_ns;
     double links = ceil(span_ns / shallow_ns);
-    if (plan->aims->chains && links > parts &&
+    if (plan->aims->chains && links > parts && plan->situation->last_sleep_ns <= plan->situation->shallow_ns &&
         plan->now_ns + span_ns < LONGEST_CHAIN * shallow_ns) {
         struct hywait_sleep_cost deep = cost_of(plan, span_ns / parts);
         /* Deep sleeps also need a rehearsal and a short last sleep. */
@@ -131,16 +131,22 @@ static double first_part(const struct plan *plan, double span_ns)
     return span_ns / fmax(parts, 1);
 }
 
+/* A rehearsal moves the cost of cold code from after the end, where it is lateness, to before it. */
+static bool rehearsal_pays(const struct plan *plan)
+{
+    const struct hywait_situation *situation = plan->situation;
+    if (!situation->cold_sleep_ns || (plan->aims->price < 1 && !situation->late_budget))
+        return false;
+    return cost_of(plan, (double)situation->cold_sleep_ns).cold_ns > (double)situation->marker_ns / 2;
+}
+
 static struct hywait_step step_for(const struct plan *plan, enum hywait_mechanism mechanism,
                                    double length_ns)
 {
-    const struct hywait_situation *situation = plan->situation;
-    bool stays_warm = length_ns <= (double)situation->shallow_ns;
     return (struct hywait_step){
         .mechanism = mechanism,
-        .until_ns = situation->now_ns + (int64_t)length_ns,
-        .rehearse =
-            situation->cold && stays_warm && (plan->aims->price > 1 || situation->late_budget),
+        .until_ns = plan->situation->now_ns + (int64_t)length_ns,
+        .rehearse = length_ns <= (double)plan->situation->shallow_ns && rehearsal_pays(plan),
     };
 }
 
@@ -163,6 +169,13 @@ static struct hywait_step back_off(const struct plan *plan, double age_ns)
     return sleep_or_spin(plan, HYWAIT_BACKOFF, gap_ns, hazard * gap_ns * gap_ns / 2);
 }
 
+/* A closing call that does work of its own, such as a read, should be under way before the end. */
+static bool closes_slowly(const struct plan *plan)
+{
+    return plan->situation->may_hand_over && plan->aims->spins &&
+           (double)plan->situation->closing_ns > plan->brief.cpu_ns;
+}
+
 static struct hywait_step follow_forecast(const struct plan *plan)
 {
     const struct hywait_aims *aims = plan->aims;
@@ -172,6 +185,8 @@ static struct hywait_step follow_forecast(const struct plan *plan)
         look_ns = forecast_look(plan, cost.cpu_ns + aims->wake_charge_ns);
 
     double span_ns = look_ns - plan->now_ns - aims->lead_ns;
+    if (closes_slowly(plan))
+        span_ns -= chance_by(plan, look_ns + plan->brief.cpu_ns) * 2 * plan->brief.cpu_ns;
     cost = cost_of(plan, first_part(plan, span_ns));
     double gap_ns = first_part(plan, span_ns - margin_for(plan, look_ns, cost));
     gap_ns = fmin(gap_ns, backoff_gap(plan, plan->forecast->surprise, plan->now_ns));
@@ -180,6 +195,21 @@ static struct hywait_step follow_forecast(const struct plan *plan)
     if (plan->situation->last_sleep_ns == 0 && probe_gap_ns > cost.overshoot_ns)
         gap_ns = fmin(gap_ns, probe_gap_ns);
     return sleep_or_spin(plan, aims->sleep, gap_ns, lateness_after(plan, gap_ns));
+}
+
+/* The driver's wait cannot be left again, so it is entered only with little time to go. */
+static bool handover_pays(const struct plan *plan, bool sleeps_first, double at_ns)
+{
+    const struct hywait_situation *situation = plan->situation;
+    double saved_ns = (double)(situation->closing_ns + (situation->looking ? 0 : situation->marker_ns)) / 2;
+    if (situation->driver_wait == HYWAIT_DRIVER_WAKES_LATE)
+        return false;
+    if (sleeps_first && (situation->looking || at_ns > GUARD_FLOOR_NS || !plan->aims->spins))
+        return false;
+    if (situation->looking && (plan->done > 0.5 || (situation->last_sleep_ns && !closes_slowly(plan))))
+        return false;
+    return hywait_forecast_left(plan->forecast, at_ns) <
+           2 * plan->brief.cpu_ns + (double)situation->handover_ns + plan->aims->price * saved_ns;
 }
 
 /*
@@ -200,16 +230,8 @@ static bool hands_over(const struct plan *plan, struct hywait_step *step)
     struct hywait_sleep_cost cost = cost_of(plan, earliest_ns - plan->now_ns);
     double wake_ns = earliest_ns - (double)situation->handover_ns - 2 * cost.spread_ns;
     bool sleeps = wake_ns - plan->now_ns > cost.overshoot_ns + cost.cpu_ns;
-    if (situation->pollable) {
-        bool looking = situation->look_cost_ns == 0;
-        bool overdue = plan->done > 0.5 && looking;
-        double worth_ns = 2 * plan->brief.cpu_ns + (double)situation->handover_ns +
-                          plan->aims->price * (double)situation->look_cost_ns;
-        if (overdue || situation->driver_wait == HYWAIT_DRIVER_WAKES_LATE ||
-            (sleeps && (looking || earliest_ns > GUARD_FLOOR_NS || !plan->aims->spins)) ||
-            hywait_forecast_left(forecast, sleeps ? wake_ns : plan->now_ns) > worth_ns)
-            return false;
-    }
+    if (situation->pollable && !handover_pays(plan, sleeps, sleeps ? wake_ns : plan->now_ns))
+        return false;
     if (sleeps) {
         *step = step_for(plan, plan->aims->sleep, wake_ns - plan->now_ns - cost.overshoot_ns);
         step->blind = true;

@@ -55,18 +55,19 @@ struct hywait_situation {
     struct hywait_sleep_cost (*sleep_cost)(const struct hywait_situation *, double length_ns);
     int64_t shallow_ns;    /* Longer sleeps than this let the core go cold. */
     int64_t last_sleep_ns; /* 0 before the first of this wait. */
+    int64_t cold_sleep_ns; /* The longest deep sleep since the last rehearsal, or 0. */
 
     enum hywait_driver_wait driver_wait;
-    /* Lateness that looking at all would add, such as a marker's; 0 once the engine is looking. */
-    int64_t look_cost_ns;
+    int64_t marker_ns;  /* The CPU time of a marker. About half as much is added to the wait. */
+    int64_t closing_ns; /* What the driver's call takes once the work has ended, as a read does. */
     /* A driver's wait that lasts this long shows that the work had not ended before it. */
     int64_t handover_ns;
 
     bool may_hand_over; /* HYWAIT_NATIVE is open: the wait has no deadline, cancel or rival. */
+    bool looking;       /* If not, looking takes a marker first, or a helper thread. */
     bool pollable;      /* If not, looking takes a helper thread that sits in the driver's wait. */
     bool notified;      /* The end of the work will wake a futex or io_uring sleep. */
     bool crowded;       /* Other work needs the core, or the CPU quota is running out. */
-    bool cold;          /* There has been a deep sleep since the last rehearsal. */
     bool late_budget;   /* The user has set max-late or max-slowdown. */
 };
 
