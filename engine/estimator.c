@@ -6,6 +6,8 @@
 #define WAYS 8
 /* A variant borrows its family's forecast until it has this many samples of its own. */
 #define WEANED 3
+#define ANYTHING 1 /* The key for kernels that have never been seen. */
+#define STRANGER_SURPRISE 0.25F
 #define RELIABLE_FAMILY 0.05F
 
 static struct hywait__slot *set_of(struct hywait__estimator *estimator, uint64_t key)
@@ -50,25 +52,20 @@ static void learn_into(struct hywait__estimator *estimator, uint64_t key,
 {
     const struct hywait__lesson *lesson = &estimator->lesson;
     model = model ? model : add(estimator, key);
-    /* Follows the least of them: a cold or preempted call says little about the next. */
     if (lesson->closing_ns >= 0)
-        model->closing_ns = model->closing_ns > 0
-                                ? fminf(lesson->closing_ns, 1.25F * model->closing_ns)
-                                : lesson->closing_ns;
+        model->closing_ns = lesson->closing_ns;
     hywait__model_learn(model, &lesson->seen);
 }
 
+/* A coarser model learns only what the finer has never seen, so its record is of predicting that. */
 static void catch_up(struct hywait__estimator *estimator)
 {
-    if (!estimator->has_lesson)
-        return;
-    estimator->has_lesson = false;
-    struct hywait__model *variant = find(estimator, estimator->lesson.variant);
-    /* A family learns from new variants only, so its record is that of predicting them. */
-    bool is_new = !variant;
-    learn_into(estimator, estimator->lesson.variant, variant);
-    if (is_new)
-        learn_into(estimator, estimator->lesson.family, find(estimator, estimator->lesson.family));
+    const uint64_t keys[] = {estimator->lesson.variant, estimator->lesson.family, ANYTHING};
+    for (size_t i = 0; estimator->has_lesson && i < sizeof keys / sizeof *keys; i++) {
+        struct hywait__model *model = find(estimator, keys[i]);
+        learn_into(estimator, keys[i], model);
+        estimator->has_lesson = !model && keys[i] != ANYTHING;
+    }
 }
 
 float hywait__estimate(struct hywait__estimator *estimator, const struct hywait__job *job,
@@ -82,6 +79,9 @@ float hywait__estimate(struct hywait__estimator *estimator, const struct hywait_
         if (family && (!variant || family->miss_rate < RELIABLE_FAMILY))
             model = family;
     }
+    const struct hywait__model *stranger = model ? NULL : find(estimator, ANYTHING);
+    if (stranger && stranger->count >= HYWAIT__MATURE)
+        model = stranger;
     if (!model) {
         forecast->count = 0;
         forecast->surprise = 1;
@@ -90,8 +90,8 @@ float hywait__estimate(struct hywait__estimator *estimator, const struct hywait_
     }
     hywait__model_forecast(model, job->features, forecast);
     if (model != variant)
-        forecast->surprise = fmaxf(forecast->surprise, model->miss_rate);
-    return model->closing_ns;
+        forecast->surprise = fmaxf(forecast->surprise, model == stranger ? STRANGER_SURPRISE : model->miss_rate);
+    return model == stranger ? 0 : model->closing_ns;
 }
 
 int64_t hywait__expected_ns(struct hywait__estimator *estimator, const struct hywait__job *job)

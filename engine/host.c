@@ -12,6 +12,7 @@
                      */
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
+#define COLDEST_LEAP_NS 15e3F
 #define COLD_FADE 0.998F
 
 struct bucket {
@@ -62,6 +63,14 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
     return NULL;
 }
 
+/* A length that has not been measured is as cold as the next shorter one. */
+static float cold_of(int index)
+{
+    while (index > 0 && GET(host.cold_ns[index]) == 0)
+        index--;
+    return GET(host.cold_ns[index]);
+}
+
 struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns)
 {
     int index = bucket_of(length_ns);
@@ -72,7 +81,7 @@ struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns
     return (struct hywait_sleep_cost){.cpu_ns = fmaxf(GET(bucket->cpu_ns), 500),
                                       .overshoot_ns = GET(bucket->overshoot_ns),
                                       .spread_ns = GET(bucket->spread_ns),
-                                      .cold_ns = GET(host.cold_ns[index])};
+                                      .cold_ns = cold_of(index)};
 }
 
 /* The last bucket before two in a row whose timers are clearly later than the promptest. */
@@ -145,9 +154,11 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
 
 void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
 {
-    _Atomic float *known = &host.cold_ns[bucket_of((double)length_ns)];
-    float usual_ns = GET(*known);
-    SET(*known, usual_ns + (fminf((float)cold_ns, 4 * usual_ns + 30e3F) - usual_ns) / 8);
+    int index = bucket_of((double)length_ns);
+    float usual_ns = cold_of(index);
+    float sample_ns = fminf((float)cold_ns, 4 * usual_ns + COLDEST_LEAP_NS);
+    /* Never 0 again, which would mean unknown. */
+    SET(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 8, 1));
 }
 
 void hywait__host_doubt(void)

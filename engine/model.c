@@ -98,6 +98,8 @@ void hywait__model_learn(struct hywait__model *model, const struct hywait__obser
     }
     extend_run(model, seen);
     bool surprise = model->count && is_surprise(model, seen);
+    if (model->surprises == 1)
+        model->flukes += ((model->run > 1 ? 0.0F : 1.0F) - model->flukes) / 2;
     model->surprises = surprise ? model->surprises + 1 : 0;
     model->miss_rate += ((surprise || !model->count ? 1.0F : 0.0F) - model->miss_rate) / 2;
     add_sample(model, seen);
@@ -135,7 +137,7 @@ void hywait__model_forecast(const struct hywait__model *model, const float *feat
     if (model->surprises) {
         float slack_ns = SURROUNDINGS / 10 * model->run_to_ns + SHORTEST_NS;
         hywait__shape_hedge(forecast, fmaxf(model->run_from_ns - slack_ns, 0),
-                            model->run_to_ns + slack_ns, model->run > 1 ? 0.9F : 0.4F);
+                            model->run_to_ns + slack_ns, model->run > 1 ? 0.9F : 0.6F * (1 - model->flukes));
     }
     /* Each of the first few samples makes it ten times less likely that they mislead. */
     static const float youth[HYWAIT__MATURE + 1] = {1, 1e-1F, 1e-2F, 1e-3F, 1e-4F, 1e-5F, 1e-6F};

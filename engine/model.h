@@ -48,6 +48,7 @@ struct hywait__model {
     unsigned surprises;   /* In a row. */
     unsigned unconfirmed; /* Waits in a row in which no look came just before the end. */
     float miss_rate;      /* How often it has been surprised of late. */
+    float flukes;         /* How many of its surprises did not last, of late. */
     float closing_ns;     /* What the driver's call takes once the work has ended. */
 
     unsigned shape_age;           /* Samples since the shape was made. */

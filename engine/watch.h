@@ -27,6 +27,7 @@ struct hywait__watch {
     /* How it is waited for. */
     struct hywait__spec *override;
     const struct hywait__closing *closing; /* If set, the wait may be handed over to this call. */
+    bool transfers;
     bool closed;                           /* The closing call, or the confirming one, was made. */
     bool handed_over;                      /* It was made while the work seemed pending. */
     cl_int closing_result;

@@ -20,6 +20,7 @@ static void start(struct hywait__watch *watch, hywait_queue *queue, struct hywai
         .driver = driver,
         .override = terms->override,
         .closing = terms->closing,
+        .transfers = terms->transfers,
         .chain = {.name = unnamed, .started_ns = now_ns},
         .forecast = {.started_ns = now_ns, .surprise = 1},
         .began_ns = now_ns,
@@ -58,12 +59,12 @@ static void forecast(struct hywait__ledger *ledger, struct hywait__watch *watch)
 }
 
 static void await(struct hywait__ledger *ledger, struct hywait__watch *watch,
-                  const struct hywait__command *command, bool alone, bool transfers)
+                  const struct hywait__command *command, bool alone)
 {
     watch->on_timeline = true;
     watch->chain = hywait__timeline_await(&ledger->timeline, command, alone);
     /* What the closing call takes is learned with the job, and depends on the call. */
-    watch->chain.job.variant += transfers;
+    watch->chain.job.variant += watch->transfers;
     forecast(ledger, watch);
     watch->backlog_ns = backlog_behind(ledger, watch);
 }
@@ -98,7 +99,7 @@ static void place_event(struct hywait__watch *watch, const struct hywait__terms 
         watch->notifies = command->notifies;
         /* Nothing that went before predicts when a user event is set. */
         if (!watch->is_user_event)
-            await(ledger, watch, command, !in_order, false);
+            await(ledger, watch, command, !in_order);
     }
     watch->tally = hywait__tally_for(&ledger->tallies, watch->chain.name);
     pthread_mutex_unlock(&ledger->lock);
@@ -186,7 +187,7 @@ void hywait__watch_queue(struct hywait__watch *watch, hywait_queue *queue,
     watch->shared = ledger->shared;
     if (hywait__timeline_is_idle(&ledger->timeline))
         add_unnamed(ledger, watch, terms, 0);
-    await(ledger, watch, &ledger->timeline.last, false, terms->transfers);
+    await(ledger, watch, &ledger->timeline.last, false);
     watch->tally = hywait__tally_for(&ledger->tallies, watch->chain.name);
     pthread_mutex_unlock(&ledger->lock);
 }

@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-/* With no rehearsal, the program's next enqueue is this many times as cold as a marker is. */
-#define UNREHEARSED_COLD 3
+/* With no rehearsal, the program's next enqueue is this many times as cold as a confirming wait. */
+#define UNREHEARSED_COLD 5
 #define WORTH_A_SLEEP_NS (25 * HYWAIT__US) /* On the promptest hosts. */
 #define GOLDEN_RATIO_32 2654435769U
 
@@ -40,6 +40,13 @@ int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place)
     return forecast->started_ns + (int64_t)ended_ns;
 }
 
+/* Follows the least of them, as a cold call says little about the next. Only a transfer may grow. */
+static float usual_closing_ns(const struct hywait__watch *watch)
+{
+    float most_ns = (float)watch->usual_closing_ns * (watch->transfers ? 1.25F : 1.01F);
+    return most_ns > 0 ? fminf((float)watch->closing_ns, most_ns) : (float)watch->closing_ns;
+}
+
 static void teach(struct hywait__ledger *ledger, const struct hywait__watch *watch,
                   int64_t ended_ns)
 {
@@ -50,7 +57,7 @@ static void teach(struct hywait__ledger *ledger, const struct hywait__watch *wat
         .seen = {.pending_ns = (float)pending_at_ns(watch),
                  .complete_ns = (float)final_at_ns(watch),
                  .drawn_ns = (float)(ended_ns - watch->forecast.started_ns)},
-        .closing_ns = (float)watch->closing_ns,
+        .closing_ns = usual_closing_ns(watch),
     };
     for (size_t i = 0; i < HYWAIT__FEATURES; i++)
         lesson.seen.features[i] = job->features[i];
@@ -137,7 +144,7 @@ static void update_command(struct hywait__ledger *ledger, const struct hywait__w
 
 static void learn_about_host(const struct hywait__watch *watch)
 {
-    if (watch->cold_sleep_ns && watch->closing_ns >= 0 && watch->usual_closing_ns)
+    if (watch->cold_sleep_ns && watch->closing_ns >= 0 && watch->usual_closing_ns && !watch->transfers)
         hywait__host_learn_cold(watch->cold_sleep_ns, hywait__max(watch->closing_ns - watch->usual_closing_ns, 0));
     if (!watch->wakeups && watch->cpu_ns > WORTH_A_SLEEP_NS && watch->cpu_ns < 10 * WORTH_A_SLEEP_NS)
         hywait__host_doubt();

@@ -73,6 +73,7 @@ int64_t sim_real_now_ns(void);
 
 void sim_charge(int64_t cost_ns);
 void sim_charge_cold_start(bool marker);
+void sim_charge_cold_wait(void);
 void sim_charge_sleep(int64_t since_ns);
 void sim_charge_poll(int64_t cost_ns);
 void sim_skip_to(int64_t when_ns, bool spinning);

@@ -88,6 +88,12 @@ void sim_charge_cold_start(bool marker)
         deep_sleep_total_ns = 0;
 }
 
+void sim_charge_cold_wait(void)
+{
+    if (deep_sleep_total_ns && !warmed_by_marker)
+        sim_charge((int64_t)(sim.host.wait_cold_share * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
+}
+
 /* Things fall due on the way, each at its own time. */
 static void pass_until(int64_t until_ns, bool on_cpu, _Atomic uint32_t *word, uint32_t expected)
 {

@@ -55,6 +55,8 @@ static void count_wait(bool blocked, int64_t since_ns)
     sim.counters.blocked += blocked;
     if (blocked && sim.habits.sleep_wait)
         sim_charge_sleep(since_ns);
+    if (!blocked)
+        sim_charge_cold_wait();
 }
 
 void sim_wait(size_t count, const cl_event *events)
