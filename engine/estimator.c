@@ -85,6 +85,7 @@ float hywait__estimate(struct hywait__estimator *estimator, const struct hywait_
     if (!model) {
         forecast->count = 0;
         forecast->surprise = 1;
+        forecast->confirmed = false;
         forecast->probe_ns = 0;
         return 0;
     }

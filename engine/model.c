@@ -35,8 +35,10 @@ static bool is_surprise(const struct hywait__model *model, const struct hywait__
     double to = hywait_forecast_done(&model->shape,
                                      (seen->complete_ns + (early ? 0 : slack_ns)) / guess_ns);
     double from = hywait_forecast_done(&model->shape, (seen->pending_ns - slack_ns) / guess_ns);
-    if (model->surprises && to - from < 0.3 && model->run > 1)
-        return true; /* The new duration has lasted, and the samples have not caught up. */
+    /* A new duration that has lasted stays a surprise until it is pinned down and in the samples. */
+    bool vague = seen->complete_ns - seen->pending_ns > slack_ns / 4;
+    if (model->surprises && model->run > 1 && (vague || to - from < 0.3))
+        return true;
     bool inside = from > SURPRISING && to < 1 - SURPRISING;
     return to - from < (inside ? SURPRISING / 6 : SURPRISING);
 }
@@ -136,11 +138,13 @@ void hywait__model_forecast(const struct hywait__model *model, const float *feat
     /* A surprise may be a fluke or a change: hedge, the more heavily the longer it has lasted. */
     if (model->surprises) {
         float slack_ns = SURROUNDINGS / 10 * model->run_to_ns + SHORTEST_NS;
-        hywait__shape_hedge(forecast, fmaxf(model->run_from_ns - slack_ns, 0),
+        float from_ns = fmaxf(model->run_from_ns, 3 * model->duration_ns[0] - 2 * model->run_to_ns);
+        hywait__shape_hedge(forecast, fmaxf(from_ns - slack_ns, 0),
                             model->run_to_ns + slack_ns, model->run > 1 ? 0.9F : 0.6F * (1 - model->flukes));
     }
     /* Each of the first few samples makes it ten times less likely that they mislead. */
-    static const float youth[HYWAIT__MATURE + 1] = {1, 1e-1F, 1e-2F, 1e-3F, 1e-4F, 1e-5F, 1e-6F};
+    static const float youth[HYWAIT__MATURE + 1] = {1, 1e-1F, 1e-2F, 1e-3F, 1e-4F, 1e-5F, 1e-9F};
     forecast->surprise = youth[model->count < HYWAIT__MATURE ? model->count : HYWAIT__MATURE];
+    forecast->confirmed = model->unconfirmed == 0;
     forecast->probe_ns = probe_for(model, forecast);
 }

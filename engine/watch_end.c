@@ -22,6 +22,13 @@ static double final_at_ns(const struct hywait__watch *watch)
     return fmax((double)(watch->final_ns - watch->forecast.started_ns), pending_at_ns(watch));
 }
 
+/* Work that ended before it was expected to: a small change is as likely as one ten times the size. */
+static double early_end_ns(double expected_ns, double from_ns, double to_ns)
+{
+    double least_ns = fmax(expected_ns - to_ns, HYWAIT__US);
+    return to_ns + least_ns - sqrt(least_ns * (least_ns + to_ns - from_ns));
+}
+
 int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place)
 {
     const struct hywait_forecast *forecast = &watch->forecast;
@@ -35,6 +42,8 @@ int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place)
     if (to - from > 1e-3)
         ended_ns =
             fmin(fmax(hywait_forecast_time(forecast, from + place * (to - from)), from_ns), to_ns);
+    else if (forecast->count && to < 0.5)
+        ended_ns = early_end_ns(hywait_forecast_time(forecast, to + 0.02), from_ns, to_ns);
     else if (!watch->pending_ns && forecast->count == 0)
         ended_ns = 0; /* The program may have come very late. Too short a guess only costs looks. */
     return forecast->started_ns + (int64_t)ended_ns;

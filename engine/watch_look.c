@@ -104,7 +104,7 @@ static void observe_handover(struct hywait__watch *watch, int64_t called_ns, int
     if (ended_ns - called_ns > telling_ns)
         watch->pending_ns = watch->final_ns = ended_ns;
     else
-        watch->final_ns = called_ns + (watch->wakeups ? 0 : telling_ns);
+        watch->final_ns = called_ns + (hywait__watch_is_pollable(watch) ? telling_ns : 0);
 }
 
 void hywait__watch_close(struct hywait__watch *watch)

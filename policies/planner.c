@@ -18,6 +18,7 @@
 #define LONGEST_BACKOFF_NS 500e6
 #define CHAIN_ADVANTAGE 0.75
 #define LONGEST_CHAIN 40
+#define NEARLY_ALL 0.85
 /* A forecast is trusted with a blind sleep once its chance of a surprise is below this. */
 #define TRUSTED 0.005
 
@@ -109,26 +110,26 @@ static double margin_for(const struct plan *plan, double look_ns, struct hywait_
     return margin_ns + at_stake * cost.cold_ns;
 }
 
-/* The first of the equal sleeps into which a span is cut, to guard it or to keep the core warm. */
-static double first_part(const struct plan *plan, double span_ns)
+/* The first of the equal sleeps into which a span is cut: at least `parts`, more if a chain pays. */
+static double first_of(const struct plan *plan, double span_ns, double parts)
 {
-    double parts = 1;
-    if (plan->aims->guards) {
-        double longest_ns = fmax((plan->now_ns + span_ns) * GUARD_SHARE, GUARD_FLOOR_NS);
-        parts = ceil(span_ns / longest_ns - 0.05);
-    }
     double shallow_ns = (double)plan->situation->shallow_ns;
     double links = ceil(span_ns / shallow_ns);
-    if (plan->aims->chains && links > parts && plan->situation->last_sleep_ns <= plan->situation->shallow_ns &&
-        plan->now_ns + span_ns < LONGEST_CHAIN * shallow_ns) {
+    bool warm = (double)plan->situation->last_sleep_ns <= shallow_ns;
+    if (plan->aims->chains && warm && links > parts && plan->now_ns + span_ns < LONGEST_CHAIN * shallow_ns) {
         struct hywait_sleep_cost deep = cost_of(plan, span_ns / parts);
-        /* Deep sleeps also need a rehearsal and a short last sleep. */
-        double deep_ns =
-            parts * deep.cpu_ns + plan->brief.cpu_ns + plan->aims->price * deep.cold_ns;
+        /* Deep sleeps also need a rehearsal or a short last sleep. */
+        double deep_ns = parts * deep.cpu_ns + plan->brief.cpu_ns + plan->aims->price * deep.cold_ns;
         if (links * cost_of(plan, shallow_ns).cpu_ns < CHAIN_ADVANTAGE * deep_ns)
             parts = links;
     }
-    return span_ns / fmax(parts, 1);
+    return span_ns / parts;
+}
+
+static double first_guarded(const struct plan *plan, double span_ns)
+{
+    double longest_ns = fmax((plan->now_ns + span_ns) * GUARD_SHARE, GUARD_FLOOR_NS);
+    return first_of(plan, span_ns, plan->aims->guards ? fmax(ceil(span_ns / longest_ns - 0.01), 1) : 1);
 }
 
 /* A rehearsal moves the cost of cold code from after the end, where it is lateness, to before it. */
@@ -187,9 +188,15 @@ static struct hywait_step follow_forecast(const struct plan *plan)
     double span_ns = look_ns - plan->now_ns - aims->lead_ns;
     if (closes_slowly(plan))
         span_ns -= chance_by(plan, look_ns + plan->brief.cpu_ns) * 2 * plan->brief.cpu_ns;
-    cost = cost_of(plan, first_part(plan, span_ns));
-    double gap_ns = first_part(plan, span_ns - margin_for(plan, look_ns, cost));
+    cost = cost_of(plan, first_guarded(plan, span_ns));
+    double gap_ns = first_guarded(plan, span_ns - margin_for(plan, look_ns, cost));
     gap_ns = fmin(gap_ns, backoff_gap(plan, plan->forecast->surprise, plan->now_ns));
+    /* Past nearly all of the forecast, the work may be overdue rather than one of its rare cases. */
+    if (plan->done > NEARLY_ALL) {
+        double overdue = (1 - plan->forecast->done[plan->forecast->count - 1]) / (1 - plan->done);
+        double age_ns = plan->now_ns - hywait_forecast_time(plan->forecast, NEARLY_ALL);
+        gap_ns = fmin(gap_ns, backoff_gap(plan, overdue, age_ns));
+    }
 
     double probe_gap_ns = plan->forecast->probe_ns - plan->now_ns - 2 * cost.spread_ns;
     if (plan->situation->last_sleep_ns == 0 && probe_gap_ns > cost.overshoot_ns)
@@ -204,12 +211,16 @@ static bool handover_pays(const struct plan *plan, bool sleeps_first, double at_
     double saved_ns = (double)(situation->closing_ns + (situation->looking ? 0 : situation->marker_ns)) / 2;
     if (situation->driver_wait == HYWAIT_DRIVER_WAKES_LATE)
         return false;
-    if (sleeps_first && (situation->looking || at_ns > GUARD_FLOOR_NS || !plan->aims->spins))
-        return false;
     if (situation->looking && (plan->done > 0.5 || (situation->last_sleep_ns && !closes_slowly(plan))))
         return false;
-    return hywait_forecast_left(plan->forecast, at_ns) <
-           2 * plan->brief.cpu_ns + (double)situation->handover_ns + plan->aims->price * saved_ns;
+    double worth_ns = (double)situation->handover_ns + plan->aims->price * saved_ns;
+    if (!sleeps_first)
+        return hywait_forecast_left(plan->forecast, at_ns) < worth_ns + 2 * plan->brief.cpu_ns;
+    if (situation->looking || at_ns > GUARD_FLOOR_NS || !plan->aims->spins || !plan->forecast->confirmed)
+        return false;
+    /* A blind wait has no rehearsal. */
+    double cold_ns = cost_of(plan, first_of(plan, at_ns - plan->now_ns, 1)).cold_ns;
+    return hywait_forecast_left(plan->forecast, at_ns) + plan->aims->price * cold_ns < worth_ns;
 }
 
 /*
@@ -227,13 +238,13 @@ static bool hands_over(const struct plan *plan, struct hywait_step *step)
         return !situation->pollable;
 
     double earliest_ns = hywait_forecast_time(forecast, 0.05) - plan->aims->lead_ns;
-    struct hywait_sleep_cost cost = cost_of(plan, earliest_ns - plan->now_ns);
+    struct hywait_sleep_cost cost = cost_of(plan, first_of(plan, earliest_ns - plan->now_ns, 1));
     double wake_ns = earliest_ns - (double)situation->handover_ns - 2 * cost.spread_ns;
     bool sleeps = wake_ns - plan->now_ns > cost.overshoot_ns + cost.cpu_ns;
     if (situation->pollable && !handover_pays(plan, sleeps, sleeps ? wake_ns : plan->now_ns))
         return false;
     if (sleeps) {
-        *step = step_for(plan, plan->aims->sleep, wake_ns - plan->now_ns - cost.overshoot_ns);
+        *step = step_for(plan, plan->aims->sleep, first_of(plan, wake_ns - plan->now_ns, 1) - cost.overshoot_ns);
         step->blind = true;
     }
     return true;
