@@ -133,9 +133,10 @@ hywait_queue *hywait__queue_foreign(void)
         hywait_queue *fresh = calloc(1, sizeof *fresh);
         struct hywait__ledger *ledger = new_ledger();
         if (fresh && ledger) {
-            hywait__spec_default(&ledger->spec);
+            struct hywait__spec spec;
+            hywait__spec_default(&spec);
             fresh->ledger = ledger;
-            fresh->polling_works = ledger->spec.polling_works;
+            hywait__queue_adopt(fresh, &spec);
             fresh->references = 1;
             if (atomic_compare_exchange_strong(&foreign, &queue, fresh))
                 queue = fresh;

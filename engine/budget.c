@@ -7,12 +7,15 @@
 #include <math.h>
 
 /* The waiter sees only part of what a wait costs the program, so it aims below the ceiling. */
-#define AIM 0.75
-#define GAIN 0.15
-#define WIDEST_STEP 3.0 /* One stalled wait must not swing the price. */
+#define AIM 0.7
+#define GAIN 0.1
+#define FIRST_GAIN 1.0
+#define CAUTIOUS_PRICE 30.0 /* Where a lateness budget starts, to come down from. */
+#define WIDEST_STEP 3.0     /* One stalled wait must not swing the price. */
 #define MOST_STEERING 7.0
 #define MEMORY 32 /* Waits. */
 #define LEARNING_WAITS 4
+#define LONGEST_PERIOD 4 /* Times the mean. */
 #define TOLERANCE 1.2
 
 static double late_limit_ns(const struct hywait__spec *spec, double period_ns)
@@ -21,25 +24,36 @@ static double late_limit_ns(const struct hywait__spec *spec, double period_ns)
                 spec->max_slowdown > 0 ? spec->max_slowdown * period_ns : INFINITY);
 }
 
-static double steer(double steering, double spent, double limit)
+/* The first waits steer harder, to get near at once. */
+static double steer(double steering, double spent, double limit, unsigned waits)
 {
     double excess = fmin(spent / (AIM * limit) - 1, WIDEST_STEP);
-    return fmin(fmax(steering + GAIN * excess, 0), MOST_STEERING);
+    return fmin(fmax(steering + fmax(GAIN, FIRST_GAIN / sqrt(waits)) * excess, 0), MOST_STEERING);
+}
+
+struct hywait__budget hywait__budget_start(const struct hywait__spec *spec)
+{
+    double factor = hywait__has_late_budget(spec) ? fmax(CAUTIOUS_PRICE / spec->price, 1) : 1;
+    return (struct hywait__budget){.raised = log(factor), .factor = factor};
 }
 
 void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
                           double late_ns, double cpu_ns, double period_ns)
 {
-    budget->waits += budget->waits < 2 * MEMORY;
+    budget->waits += budget->waits < 4 * MEMORY;
     /* The first waits go on learning the work, and say little of the ones to come. */
     double weight = 1 / fmin(fmax((double)budget->waits - LEARNING_WAITS, 1), MEMORY);
     budget->late_ns += weight * (late_ns - budget->late_ns);
     budget->cpu_ns += weight * (cpu_ns - budget->cpu_ns);
+    /* A pause in the program is no part of its loop, and buys no allowance. */
+    period_ns = budget->waits > 1 ? fmin(period_ns, LONGEST_PERIOD * budget->period_ns) : period_ns;
     budget->period_ns += weight * (fmax(period_ns, 1) - budget->period_ns);
 
-    budget->raised = steer(budget->raised, late_ns, late_limit_ns(spec, budget->period_ns));
+    budget->raised =
+        steer(budget->raised, late_ns, late_limit_ns(spec, budget->period_ns), budget->waits);
     if (spec->max_cpu > 0)
-        budget->lowered = steer(budget->lowered, cpu_ns, spec->max_cpu * budget->period_ns);
+        budget->lowered =
+            steer(budget->lowered, cpu_ns, spec->max_cpu * budget->period_ns, budget->waits);
     budget->factor = exp(budget->raised - budget->lowered);
 }
 

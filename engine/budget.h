@@ -4,12 +4,11 @@
 
 #include "engine/spec.h"
 
-/* All zero is the start. */
 struct hywait__budget {
     unsigned waits;
     double raised;  /* The logarithm of what the lateness budgets multiply the price by, */
     double lowered; /* and of what the CPU budget divides it by. */
-    double factor;  /* Both together; or 0, before any steering. */
+    double factor;  /* What both together multiply it by. */
     /* Recent means, for each wait. */
     double late_ns;
     double cpu_ns;
@@ -26,11 +25,7 @@ static inline bool hywait__has_budget(const struct hywait__spec *spec)
     return hywait__has_late_budget(spec) || spec->max_cpu > 0;
 }
 
-static inline double hywait__budget_price(const struct hywait__budget *budget,
-                                          const struct hywait__spec *spec)
-{
-    return budget->factor > 0 ? spec->price * budget->factor : spec->price;
-}
+struct hywait__budget hywait__budget_start(const struct hywait__spec *spec);
 
 /* period_ns runs from the end of the queue's previous wait to the end of this one. */
 void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,

@@ -57,7 +57,8 @@ static void learn_into(struct hywait__estimator *estimator, uint64_t key,
     hywait__model_learn(model, &lesson->seen);
 }
 
-/* A coarser model learns only what the finer has never seen, so its record is of predicting that. */
+/* A coarser model learns only what the finer has never seen, so its record is of predicting that.
+ */
 static void catch_up(struct hywait__estimator *estimator)
 {
     const uint64_t keys[] = {estimator->lesson.variant, estimator->lesson.family, ANYTHING};
@@ -91,7 +92,8 @@ float hywait__estimate(struct hywait__estimator *estimator, const struct hywait_
     }
     hywait__model_forecast(model, job->features, forecast);
     if (model != variant)
-        forecast->surprise = fmaxf(forecast->surprise, model == stranger ? STRANGER_SURPRISE : model->miss_rate);
+        forecast->surprise =
+            fmaxf(forecast->surprise, model == stranger ? STRANGER_SURPRISE : model->miss_rate);
     return model == stranger ? 0 : model->closing_ns;
 }
 

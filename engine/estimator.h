@@ -1,6 +1,7 @@
 /*
  * A queue's models. Work is looked up by its variant, and failing that by its family: the same
- * kernel at any size, with any arguments. Last comes how new kernels have fared. The table is bounded, as variants may never repeat.
+ * kernel at any size, with any arguments. Last comes how new kernels have fared. The table is
+ * bounded, as variants may never repeat.
  */
 #ifndef HYWAIT_ENGINE_ESTIMATOR_H
 #define HYWAIT_ENGINE_ESTIMATOR_H

@@ -7,9 +7,10 @@
 /* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). */
 #define BUCKETS 22
 #define FIRST_EDGE_NS 88000 /* Below this, length hardly matters. */
-#define MEMORY 32   /* Samples. */
-#define CPU_EVERY 4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
-                     */
+#define MEMORY 32           /* Samples. */
+#define CPU_EVERY                                                                  \
+    4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
+       */
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
 #define COLDEST_LEAP_NS 15e3F

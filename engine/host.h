@@ -24,7 +24,8 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
 /* Records how much slower a driver's call was after a sleep of this length. */
 void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns);
 
-/* A wait spun because a sleep seemed too dear. Only a sleep can show otherwise, so lower the price. */
+/* A wait spun because a sleep seemed too dear. Only a sleep can show otherwise, so lower the price.
+ */
 void hywait__host_doubt(void);
 
 void hywait__host_forget(void);

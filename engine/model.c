@@ -11,19 +11,19 @@
 #define SURPRISING 0.06
 #define SURROUNDINGS 0.02F
 #define SURROUNDINGS_NS 10e3F
+#define UNEXPLAINED 0.15
+#define SEARCHES 6         /* Waits. */
 #define SHAPE_LIFE 4       /* Samples. */
 #define MOST_UNCONFIRMED 8 /* Waits. */
 /* A run's interval is narrowed with probes while it is wider than both of these. */
 #define VAGUE_SHARE 0.01F
 #define VAGUE_NS 100e3F
 
-/* An interval that holds nearly all of the forecast adds nothing to it. */
-static bool was_foreseen(const struct hywait__model *model, const struct hywait__observation *seen)
+static double chance_of(const struct hywait__model *model, const struct hywait__observation *seen)
 {
     float guess_ns = hywait__guess(model, seen->features);
     return hywait_forecast_done(&model->shape, seen->complete_ns / guess_ns) -
-               hywait_forecast_done(&model->shape, seen->pending_ns / guess_ns) >
-           0.9;
+           hywait_forecast_done(&model->shape, seen->pending_ns / guess_ns);
 }
 
 static bool is_surprise(const struct hywait__model *model, const struct hywait__observation *seen)
@@ -35,7 +35,8 @@ static bool is_surprise(const struct hywait__model *model, const struct hywait__
     double to = hywait_forecast_done(&model->shape,
                                      (seen->complete_ns + (early ? 0 : slack_ns)) / guess_ns);
     double from = hywait_forecast_done(&model->shape, (seen->pending_ns - slack_ns) / guess_ns);
-    /* A new duration that has lasted stays a surprise until it is pinned down and in the samples. */
+    /* A new duration that has lasted stays a surprise until it is pinned down and in the samples.
+     */
     bool vague = seen->complete_ns - seen->pending_ns > slack_ns / 4;
     if (model->surprises && model->run > 1 && (vague || to - from < 0.3))
         return true;
@@ -94,7 +95,14 @@ void hywait__model_learn(struct hywait__model *model, const struct hywait__obser
 {
     bool confirmed = seen->pending_ns > 0.9F * seen->drawn_ns;
     model->unconfirmed = confirmed ? 0 : model->unconfirmed + 1;
-    if (model->count >= HYWAIT__MATURE && was_foreseen(model, seen)) {
+    double chance = model->count ? chance_of(model, seen) : 1;
+    model->searches -= model->searches > 0;
+    if (chance < UNEXPLAINED && seen->pending_ns < 0.6F * seen->complete_ns - VAGUE_NS) {
+        model->unexplained_ns = (seen->pending_ns + seen->complete_ns) / 2;
+        model->searches = SEARCHES;
+    }
+    /* An interval that holds nearly all of the forecast adds nothing to it. */
+    if (model->count >= HYWAIT__MATURE && chance > 0.9) {
         model->surprises = 0;
         return;
     }
@@ -119,8 +127,11 @@ static float probe_for(const struct hywait__model *model, const struct hywait_fo
 {
     float width_ns = model->run_to_ns - model->run_from_ns;
     bool steady = model->overlapping > 1 || model->count == 1;
-    if (steady && width_ns > fmaxf(VAGUE_SHARE * model->run_to_ns, fminf(VAGUE_NS, model->run_to_ns / 3)))
+    if (steady &&
+        width_ns > fmaxf(VAGUE_SHARE * model->run_to_ns, fminf(VAGUE_NS, model->run_to_ns / 3)))
         return model->run_from_ns + width_ns / 2;
+    if (model->searches)
+        return model->unexplained_ns;
     if (model->unconfirmed >= MOST_UNCONFIRMED)
         return (float)hywait_forecast_time(forecast, 0.1);
     return 0;
@@ -138,9 +149,9 @@ void hywait__model_forecast(const struct hywait__model *model, const float *feat
     /* A surprise may be a fluke or a change: hedge, the more heavily the longer it has lasted. */
     if (model->surprises) {
         float slack_ns = SURROUNDINGS / 10 * model->run_to_ns + SHORTEST_NS;
-        float from_ns = fmaxf(model->run_from_ns, 3 * model->duration_ns[0] - 2 * model->run_to_ns);
-        hywait__shape_hedge(forecast, fmaxf(from_ns - slack_ns, 0),
-                            model->run_to_ns + slack_ns, model->run > 1 ? 0.9F : 0.6F * (1 - model->flukes));
+        hywait__shape_hedge(forecast, fmaxf(model->run_from_ns - slack_ns, 0),
+                            model->run_to_ns + slack_ns,
+                            model->run > 1 ? 0.9F : 0.6F * (1 - model->flukes));
     }
     /* Each of the first few samples makes it ten times less likely that they mislead. */
     static const float youth[HYWAIT__MATURE + 1] = {1, 1e-1F, 1e-2F, 1e-3F, 1e-4F, 1e-5F, 1e-9F};

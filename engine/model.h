@@ -45,6 +45,10 @@ struct hywait__model {
     float run_from_ns;
     float run_to_ns;
 
+    /* The middle of a wide interval that held an unexpected end, and how often to look there. */
+    float unexplained_ns;
+    unsigned searches;
+
     unsigned surprises;   /* In a row. */
     unsigned unconfirmed; /* Waits in a row in which no look came just before the end. */
     float miss_rate;      /* How often it has been surprised of late. */

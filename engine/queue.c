@@ -17,7 +17,7 @@ void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)
     bool always_spins = spec->policy == &hywait__spin || spec->policy == &hywait__latency;
     pthread_mutex_lock(&ledger->lock);
     ledger->spec = *spec;
-    ledger->budget = (struct hywait__budget){0};
+    ledger->budget = hywait__budget_start(spec);
     queue->spin_price = always_spins ? INFINITY : (float)spec->price;
     queue->polling_works = spec->polling_works;
     queue->policy_version++;

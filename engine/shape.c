@@ -23,7 +23,8 @@ static void sort(float *samples, unsigned count)
 /* How far a sample reaches: as far as its neighbours lie, on the side where they are closer. */
 static float reach_of(const float *samples, unsigned count, unsigned i)
 {
-    float reach = fmaxf(WIDEST * samples[i], count < PIECES ? 0 : samples[count * 3 / 4] - samples[count / 4]);
+    float reach = fmaxf(WIDEST * samples[i],
+                        count < PIECES ? 0 : samples[count * 3 / 4] - samples[count / 4]);
     reach = fminf(reach, samples[i] / 2);
     if (count < 2 * NEIGHBOURS)
         reach = fminf(reach, samples[count - 1] - samples[0] +

@@ -28,8 +28,8 @@ struct hywait__watch {
     struct hywait__spec *override;
     const struct hywait__closing *closing; /* If set, the wait may be handed over to this call. */
     bool transfers;
-    bool closed;                           /* The closing call, or the confirming one, was made. */
-    bool handed_over;                      /* It was made while the work seemed pending. */
+    bool closed;      /* The closing call, or the confirming one, was made. */
+    bool handed_over; /* It was made while the work seemed pending. */
     cl_int closing_result;
     bool looking;
     bool self_driven; /* No sleeper waits for it, so nothing can notify. */

@@ -22,7 +22,8 @@ static double final_at_ns(const struct hywait__watch *watch)
     return fmax((double)(watch->final_ns - watch->forecast.started_ns), pending_at_ns(watch));
 }
 
-/* Work that ended before it was expected to: a small change is as likely as one ten times the size. */
+/* Work that ended before it was expected to: a small change is as likely as one ten times the size.
+ */
 static double early_end_ns(double expected_ns, double from_ns, double to_ns)
 {
     double least_ns = fmax(expected_ns - to_ns, HYWAIT__US);
@@ -49,7 +50,8 @@ int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place)
     return forecast->started_ns + (int64_t)ended_ns;
 }
 
-/* Follows the least of them, as a cold call says little about the next. Only a transfer may grow. */
+/* Follows the least of them, as a cold call says little about the next. Only a transfer may grow.
+ */
 static float usual_closing_ns(const struct hywait__watch *watch)
 {
     float most_ns = (float)watch->usual_closing_ns * (watch->transfers ? 1.25F : 1.01F);
@@ -153,9 +155,12 @@ static void update_command(struct hywait__ledger *ledger, const struct hywait__w
 
 static void learn_about_host(const struct hywait__watch *watch)
 {
-    if (watch->cold_sleep_ns && watch->closing_ns >= 0 && watch->usual_closing_ns && !watch->transfers)
-        hywait__host_learn_cold(watch->cold_sleep_ns, hywait__max(watch->closing_ns - watch->usual_closing_ns, 0));
-    if (!watch->wakeups && watch->cpu_ns > WORTH_A_SLEEP_NS && watch->cpu_ns < 10 * WORTH_A_SLEEP_NS)
+    if (watch->cold_sleep_ns && watch->closing_ns >= 0 && watch->usual_closing_ns &&
+        !watch->transfers)
+        hywait__host_learn_cold(watch->cold_sleep_ns,
+                                hywait__max(watch->closing_ns - watch->usual_closing_ns, 0));
+    if (!watch->wakeups && watch->cpu_ns > WORTH_A_SLEEP_NS &&
+        watch->cpu_ns < 10 * WORTH_A_SLEEP_NS)
         hywait__host_doubt();
 }
 

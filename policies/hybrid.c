@@ -9,6 +9,11 @@
 #define TRIAL_NS 1e6
 #define SHORTEST_TRIAL_NS 300e3
 
+/* Leaving a deep idle state takes energy that CPU time does not show, */
+#define WAKE_CHARGE_NS 30e3
+/* and the longer the work, the less a little lateness is worth it. */
+#define WAKE_CHARGE_SHARE 0.001
+
 static bool tries_driver(const struct hywait_situation *situation, struct hywait_aims *aims)
 {
     const struct hywait_forecast *forecast = situation->forecast;
@@ -69,9 +74,11 @@ static struct hywait_step decide_balanced(void *state, const struct hywait_situa
 static struct hywait_step decide_power(void *state, const struct hywait_situation *situation)
 {
     (void)state;
-    /* Leaving a deep idle state takes energy that CPU time does not show. */
+    double expected_ns =
+        situation->late_budget ? 0 : hywait_forecast_time(situation->forecast, 0.5);
     struct hywait_aims aims = {.price = situation->price,
-                               .wake_charge_ns = 30e3,
+                               .wake_charge_ns =
+                                   fmax(WAKE_CHARGE_NS, WAKE_CHARGE_SHARE * expected_ns),
                                .least_backoff = situation->late_budget ? 0 : 0.5};
     allow_for_backlog(situation, &aims);
     return choose(situation, aims);

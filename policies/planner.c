@@ -110,16 +110,19 @@ static double margin_for(const struct plan *plan, double look_ns, struct hywait_
     return margin_ns + at_stake * cost.cold_ns;
 }
 
-/* The first of the equal sleeps into which a span is cut: at least `parts`, more if a chain pays. */
+/* The first of the equal sleeps into which a span is cut: at least `parts`, more if a chain pays.
+ */
 static double first_of(const struct plan *plan, double span_ns, double parts)
 {
     double shallow_ns = (double)plan->situation->shallow_ns;
     double links = ceil(span_ns / shallow_ns);
     bool warm = (double)plan->situation->last_sleep_ns <= shallow_ns;
-    if (plan->aims->chains && warm && links > parts && plan->now_ns + span_ns < LONGEST_CHAIN * shallow_ns) {
+    if (plan->aims->chains && warm && links > parts &&
+        plan->now_ns + span_ns < LONGEST_CHAIN * shallow_ns) {
         struct hywait_sleep_cost deep = cost_of(plan, span_ns / parts);
         /* Deep sleeps also need a rehearsal or a short last sleep. */
-        double deep_ns = parts * deep.cpu_ns + plan->brief.cpu_ns + plan->aims->price * deep.cold_ns;
+        double deep_ns =
+            parts * deep.cpu_ns + plan->brief.cpu_ns + plan->aims->price * deep.cold_ns;
         if (links * cost_of(plan, shallow_ns).cpu_ns < CHAIN_ADVANTAGE * deep_ns)
             parts = links;
     }
@@ -129,16 +132,21 @@ static double first_of(const struct plan *plan, double span_ns, double parts)
 static double first_guarded(const struct plan *plan, double span_ns)
 {
     double longest_ns = fmax((plan->now_ns + span_ns) * GUARD_SHARE, GUARD_FLOOR_NS);
-    return first_of(plan, span_ns, plan->aims->guards ? fmax(ceil(span_ns / longest_ns - 0.01), 1) : 1);
+    /* No timer can guard more closely than it fires. */
+    longest_ns = fmax(longest_ns, 4 * plan->brief.overshoot_ns);
+    return first_of(plan, span_ns,
+                    plan->aims->guards ? fmax(ceil(span_ns / longest_ns - 0.01), 1) : 1);
 }
 
-/* A rehearsal moves the cost of cold code from after the end, where it is lateness, to before it. */
+/* A rehearsal moves the cost of cold code from after the end, where it is lateness, to before it.
+ */
 static bool rehearsal_pays(const struct plan *plan)
 {
     const struct hywait_situation *situation = plan->situation;
     if (!situation->cold_sleep_ns || (plan->aims->price < 1 && !situation->late_budget))
         return false;
-    return cost_of(plan, (double)situation->cold_sleep_ns).cold_ns > (double)situation->marker_ns / 2;
+    return cost_of(plan, (double)situation->cold_sleep_ns).cold_ns >
+           (double)situation->marker_ns / 2;
 }
 
 static struct hywait_step step_for(const struct plan *plan, enum hywait_mechanism mechanism,
@@ -191,7 +199,8 @@ static struct hywait_step follow_forecast(const struct plan *plan)
     cost = cost_of(plan, first_guarded(plan, span_ns));
     double gap_ns = first_guarded(plan, span_ns - margin_for(plan, look_ns, cost));
     gap_ns = fmin(gap_ns, backoff_gap(plan, plan->forecast->surprise, plan->now_ns));
-    /* Past nearly all of the forecast, the work may be overdue rather than one of its rare cases. */
+    /* Past nearly all of the forecast, the work may be overdue rather than one of its rare cases.
+     */
     if (plan->done > NEARLY_ALL) {
         double overdue = (1 - plan->forecast->done[plan->forecast->count - 1]) / (1 - plan->done);
         double age_ns = plan->now_ns - hywait_forecast_time(plan->forecast, NEARLY_ALL);
@@ -208,15 +217,18 @@ static struct hywait_step follow_forecast(const struct plan *plan)
 static bool handover_pays(const struct plan *plan, bool sleeps_first, double at_ns)
 {
     const struct hywait_situation *situation = plan->situation;
-    double saved_ns = (double)(situation->closing_ns + (situation->looking ? 0 : situation->marker_ns)) / 2;
+    double saved_ns =
+        (double)(situation->closing_ns + (situation->looking ? 0 : situation->marker_ns)) / 2;
     if (situation->driver_wait == HYWAIT_DRIVER_WAKES_LATE)
         return false;
-    if (situation->looking && (plan->done > 0.5 || (situation->last_sleep_ns && !closes_slowly(plan))))
+    if (situation->looking &&
+        (plan->done > 0.5 || (situation->last_sleep_ns && !closes_slowly(plan))))
         return false;
     double worth_ns = (double)situation->handover_ns + plan->aims->price * saved_ns;
     if (!sleeps_first)
         return hywait_forecast_left(plan->forecast, at_ns) < worth_ns + 2 * plan->brief.cpu_ns;
-    if (situation->looking || at_ns > GUARD_FLOOR_NS || !plan->aims->spins || !plan->forecast->confirmed)
+    if (situation->looking || at_ns > GUARD_FLOOR_NS || !plan->aims->spins ||
+        !plan->forecast->confirmed)
         return false;
     /* A blind wait has no rehearsal. */
     double cold_ns = cost_of(plan, first_of(plan, at_ns - plan->now_ns, 1)).cold_ns;
@@ -244,7 +256,8 @@ static bool hands_over(const struct plan *plan, struct hywait_step *step)
     if (situation->pollable && !handover_pays(plan, sleeps, sleeps ? wake_ns : plan->now_ns))
         return false;
     if (sleeps) {
-        *step = step_for(plan, plan->aims->sleep, first_of(plan, wake_ns - plan->now_ns, 1) - cost.overshoot_ns);
+        *step = step_for(plan, plan->aims->sleep,
+                         first_of(plan, wake_ns - plan->now_ns, 1) - cost.overshoot_ns);
         step->blind = true;
     }
     return true;

@@ -19,8 +19,8 @@ struct hywait_forecast {
     float at_ns[HYWAIT_MAX_KNOTS];
     float done[HYWAIT_MAX_KNOTS]; /* From 0 to a little under 1: the work may be overdue. */
     float surprise;               /* The chance that the knots are wrong altogether. */
-    bool confirmed;               /* The last wait saw the work still pending just before its end. */
-    float probe_ns;               /* If not 0, the estimator needs a look at about this time. */
+    bool confirmed; /* The last wait saw the work still pending just before its end. */
+    float probe_ns; /* If not 0, the estimator needs a look at about this time. */
 };
 
 HYWAIT_API double hywait_forecast_done(const struct hywait_forecast *forecast, double at_ns);

@@ -85,3 +85,11 @@ Test(budgets, power_wakes_a_few_times_a_second_on_a_long_kernel)
     }
     detach_and_close();
 }
+
+Test(budgets, power_sees_both_humps)
+{
+    attach_simulated("", "power");
+    play(two_humped, 5 * MS, 300);
+    CHECK_BETWEEN(play(two_humped, 5 * MS, 1000).late_ns, 0, MS / 2);
+    detach_and_close();
+}

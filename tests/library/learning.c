@@ -122,5 +122,6 @@ Test(learning, coarse_timers_do_not_lock_in_an_oversleep)
     struct score score = play(steady, 4300 * US, SETTLE);
     CHECK_BETWEEN(stats_of(queue).estimate_ns, 4085 * US, 4515 * US);
     CHECK_BETWEEN(score.late_ns, -US, 100 * US);
+    CHECK_BETWEEN(score.cpu_share, 0, 0.5);
     detach_and_close();
 }

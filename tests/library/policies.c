@@ -96,6 +96,7 @@ static void switch_to_spin(void *unused)
 Test(policies, a_change_reaches_a_wait_in_progress)
 {
     attach_simulated("", "power");
+    rig.sim->host->cold.count = 0;
     play(steady, 100 * MS, 10);
     int64_t cpu_before_ns = rig_cpu_ns();
     rig.sim->at(rig_now() + 40 * MS, switch_to_spin, NULL);

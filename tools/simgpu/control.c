@@ -23,7 +23,7 @@ struct sim_state sim = {
              .cold = {3, {{0, 0}, {1 * MS, 10 * US}, {6 * MS, 43 * US}}},
              .deep_sleep_ns = 200 * US,
              .marker_cold_share = 0.28,
-.wait_cold_share = 0.18,
+             .wait_cold_share = 0.18,
              .noise = 0.19},
 };
 

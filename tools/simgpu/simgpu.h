@@ -71,7 +71,7 @@ struct simgpu_host {
     struct simgpu_curve cold; /* Added to an enqueue, by the time in deep sleeps since the last. */
     int64_t deep_sleep_ns;    /* A sleep longer than this is deep. */
     double marker_cold_share; /* A marker pays this much of that, and leaves as much again. */
-    double wait_cold_share; /* With no marker, a wait for finished work pays this much on top. */
+    double wait_cold_share;   /* With no marker, a wait for finished work pays this much of it. */
     int64_t timer_tick_ns;    /* Timers fire on multiples of this, unless it is 0. */
     double noise;             /* The standard deviation of each curve, as a share of its value. */
 };

@@ -10,6 +10,7 @@ static int64_t cpu_ns;
 static int64_t polling_since_ns;
 static int64_t deep_sleep_total_ns; /* Since the last enqueue. */
 static bool warmed_by_marker;       /* Since the last deep sleep. */
+static double paid_by_wait;
 static uint64_t random_state;
 
 /* Nearly normal: the sum of four even draws, scaled to a deviation of 1. */
@@ -80,18 +81,21 @@ void sim_charge_cold_start(bool marker)
 {
     if (!deep_sleep_total_ns)
         return;
-    double share = marker || warmed_by_marker ? sim.host.marker_cold_share : 1;
+    double share = marker || warmed_by_marker ? sim.host.marker_cold_share : 1 - paid_by_wait;
     if (!marker || !warmed_by_marker)
         sim_charge((int64_t)(share * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
     warmed_by_marker = marker;
+    paid_by_wait = 0;
     if (!marker)
         deep_sleep_total_ns = 0;
 }
 
 void sim_charge_cold_wait(void)
 {
-    if (deep_sleep_total_ns && !warmed_by_marker)
-        sim_charge((int64_t)(sim.host.wait_cold_share * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
+    if (!deep_sleep_total_ns || warmed_by_marker || paid_by_wait > 0)
+        return;
+    paid_by_wait = sim.host.wait_cold_share;
+    sim_charge((int64_t)(paid_by_wait * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
 }
 
 /* Things fall due on the way, each at its own time. */
