@@ -54,8 +54,10 @@ static bool follows_longer(double length_ns, int64_t previous_ns)
 /* The bucket if it has samples, or else the nearest that has, a shorter one first. */
 static const struct bucket *nearest_known(int wanted, bool after_longer)
 {
-    for (int step = 0; step < BUCKETS; step++) {
-        int index = step <= wanted ? wanted - step : step;
+    for (int step = 0; step < 2 * BUCKETS; step++) {
+        int index = step % 2 ? wanted - (step + 1) / 2 : wanted + step / 2;
+        if (index < 0 || index >= BUCKETS)
+            continue;
         if (after_longer && GET(host.buckets[1][index].samples))
             return &host.buckets[1][index];
         if (GET(host.buckets[0][index].samples))
@@ -72,10 +74,9 @@ static float cold_of(int index)
     return GET(host.cold_ns[index]);
 }
 
-struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns)
+static struct hywait_sleep_cost measured_cost(int index, bool after_longer)
 {
-    int index = bucket_of(length_ns);
-    const struct bucket *bucket = nearest_known(index, follows_longer(length_ns, previous_ns));
+    const struct bucket *bucket = nearest_known(index, after_longer);
     /* Hopeful, so that the first sleep is tried soon. */
     if (!bucket)
         return (struct hywait_sleep_cost){.cpu_ns = 4e3, .overshoot_ns = 4e3, .spread_ns = 1e3};
@@ -83,6 +84,18 @@ struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns
                                       .overshoot_ns = GET(bucket->overshoot_ns),
                                       .spread_ns = GET(bucket->spread_ns),
                                       .cold_ns = cold_of(index)};
+}
+
+struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns)
+{
+    int index = bucket_of(length_ns);
+    bool after_longer = follows_longer(length_ns, previous_ns);
+    struct hywait_sleep_cost cost = measured_cost(index, after_longer);
+    /* A length that has seldom been tried may well be later than it seems. */
+    unsigned samples = GET(host.buckets[after_longer][index].samples);
+    if (samples < MEMORY / 2 && index > 0)
+        cost.spread_ns += cost.overshoot_ns / (samples + 2);
+    return cost;
 }
 
 /* The last bucket before two in a row whose timers are clearly later than the promptest. */
@@ -137,8 +150,9 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
                            int64_t until_ns, int64_t previous_ns)
 {
     double length_ns = (double)(until_ns - now_ns);
-    struct bucket *bucket =
-        &host.buckets[follows_longer(length_ns, previous_ns)][bucket_of(length_ns)];
+    int index = bucket_of(length_ns);
+    bool after_longer = follows_longer(length_ns, previous_ns);
+    struct bucket *bucket = &host.buckets[after_longer][index];
     unsigned samples = GET(bucket->samples);
     bool times_cpu = samples < MEMORY || samples % CPU_EVERY == 0;
     int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
@@ -147,7 +161,7 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
     if (woke_ns < until_ns)
         return woke_ns;
     float cpu_ns = times_cpu ? (float)(hywait__thread_cpu_ns() - cpu_before_ns) : -1;
-    learn(bucket, hywait__host_cost(length_ns, previous_ns), (float)(woke_ns - until_ns), cpu_ns);
+    learn(bucket, measured_cost(index, after_longer), (float)(woke_ns - until_ns), cpu_ns);
     if (samples % (2 * CPU_EVERY) == 0)
         fade_cold();
     return woke_ns;

@@ -19,6 +19,7 @@ enum {
 /* In nats. A step in a steady duration gives about 4 at once; chance seldom adds up to this. */
 #define DECISIVE 3.5F
 #define HANDICAP 0.25F
+#define HANDICAP_PER_LAG 0.02F
 
 struct line {
     float intercept_ns;
@@ -136,7 +137,8 @@ static float score(const struct hywait__model *model, unsigned predictor, float 
     float density = 0;
     for (unsigned i = 0; i < count; i++)
         density += closeness[i];
-    return logf(density / (float)count) - (predictor == CONSTANT ? 0 : HANDICAP);
+    return logf(density / (float)count) -
+           (predictor == CONSTANT ? 0 : HANDICAP + HANDICAP_PER_LAG * (float)reach_of(predictor));
 }
 
 bool hywait__judge_predictors(struct hywait__model *model, float duration_ns, const float *features)
