@@ -1,14 +1,13 @@
 /*
- * The forecast suite: what `hywait tune` foretells from one trace, beside real runs. The methods
- * share a process, so that each workload is traced and tuned only once.
+ * The forecast suite: what `hywait tune` foretells from one trace, beside real runs. The driver's
+ * process traces and tunes each workload, and its samples carry the forecasts to the others.
  */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "engine/trace.h"
+#include "engine/forget.h"
 #include "tools/bench/job.h"
 #include "tools/bench/report.h"
 #include "tools/bench/runner.h"
@@ -36,7 +35,9 @@ static const struct bench_workload workloads[] = {
 static const char *const policies[] = {"balanced", "balanced,price=1", "power", "latency",
                                        "backoff"};
 
-static json_t *forecasts; /* By workload, then by policy. */
+static const char *const figures[] = {"cpu_ns", "late_ns", "wakeups"};
+
+static json_t *reports; /* By workload. */
 
 static void plan_forecast(struct bench_plan *plan)
 {
@@ -44,7 +45,7 @@ static void plan_forecast(struct bench_plan *plan)
     bench_add_method(plan, (struct bench_method){DRIVER, .baseline = DRIVER});
     for (size_t i = 0; i < BENCH_COUNT(policies); i++)
         bench_add_method(
-            plan, (struct bench_method){policies[i], DRIVER, policies[i], .shares_process = i > 0});
+            plan, (struct bench_method){policies[i], DRIVER, policies[i], .data = &policies[i]});
     for (size_t w = 0; w < BENCH_COUNT(workloads); w++) {
         struct bench_workload workload = workloads[w];
         workload.optional |= plan->options.quick && w > 0;
@@ -60,6 +61,7 @@ static void record(const struct bench_cell *like, const char *path)
 {
     const struct bench_method method = {TRACED_POLICY, .policy = TRACED_POLICY};
     struct bench_cell cell = {like->options, &method, like->workload, like->device, .round = 0};
+    hywait__forget(); /* Each trace is as a fresh process would make it. */
     bench_check(hywait_trace_start(path), "hywait_trace_start");
     for (; cell.round < like->options->rounds; cell.round++)
         runner_measure(&cell);
@@ -101,34 +103,49 @@ static json_t *trace_and_tune(const struct bench_cell *cell)
     return report;
 }
 
-static const json_t *forecast_for(const struct bench_cell *cell)
+static struct formatted carried_name(size_t policy, const char *figure)
 {
-    forecasts = forecasts ? forecasts : json_object();
-    if (!json_object_get(forecasts, cell->workload->name))
-        json_object_set_new(forecasts, cell->workload->name, trace_and_tune(cell));
+    struct formatted name;
+    snprintf(name.text, sizeof name.text, "_%zu_%s", policy, figure);
+    return name;
+}
+
+static void emit_forecasts(struct bench_cell *cell)
+{
+    reports = reports ? reports : json_object();
+    if (!json_object_get(reports, cell->workload->name))
+        json_object_set_new(reports, cell->workload->name, trace_and_tune(cell));
     const json_t *queues =
-        json_object_get(json_object_get(forecasts, cell->workload->name), "queues");
+        json_object_get(json_object_get(reports, cell->workload->name), "queues");
     const json_t *settings = json_object_get(json_array_get(queues, 0), "settings");
-    for (size_t i = 0; i < json_array_size(settings); i++)
-        if (strcmp(bench_text(json_array_get(settings, i), "policy"), cell->method->policy) == 0)
-            return json_array_get(settings, i);
-    bench_fail("hywait tune did not try %s", cell->method->policy);
+    for (size_t i = 0; i < BENCH_COUNT(policies); i++) {
+        const json_t *setting = json_array_get(settings, i + 1); /* After the driver's. */
+        for (size_t f = 0; f < BENCH_COUNT(figures); f++)
+            bench_emit(&cell->sample, carried_name(i, figures[f]).text,
+                       bench_number(setting, figures[f]));
+    }
 }
 
 static void measure(struct bench_cell *cell)
 {
-    const json_t *forecast = cell->method->policy ? forecast_for(cell) : NULL;
+    const char *const *policy = cell->method->data;
+    if (policy)
+        bench_emit(&cell->sample, "_policy", (double)(policy - policies));
+    else
+        emit_forecasts(cell);
     runner_measure(cell);
-    if (!forecast)
-        return;
-    bench_emit(&cell->sample, "forecast_cpu_ns", bench_number(forecast, "cpu_ns"));
-    bench_emit(&cell->sample, "forecast_late_ns", bench_number(forecast, "late_ns"));
-    bench_emit(&cell->sample, "forecast_wakeups", bench_number(forecast, "wakeups"));
 }
 
 static void compare(struct bench_sample *sample, const struct bench_sample *baseline)
 {
+    double policy = bench_metric(sample, "_policy");
     runner_compare(sample, baseline);
+    for (size_t f = 0; f < BENCH_COUNT(figures) && !isnan(policy); f++) {
+        char name[sizeof sample->metrics->name];
+        snprintf(name, sizeof name, "forecast_%s", figures[f]);
+        bench_emit(sample, name,
+                   bench_metric(baseline, carried_name((size_t)policy, figures[f]).text));
+    }
     double cpu_ns = bench_metric(sample, "cpu_ns"), late_ns = bench_metric(sample, "late_ns");
     double cpu_miss_ns = fabs(bench_metric(sample, "forecast_cpu_ns") - cpu_ns);
     double late_miss_ns = fabs(bench_metric(sample, "forecast_late_ns") - late_ns);

@@ -80,6 +80,14 @@ static void add_evidence(struct evidence *evidence, double guessed_ns, int64_t s
     evidence->seen_ns[evidence->count++] = (double)seen_ns;
 }
 
+/* Coldness cannot be more than the gaps that hold it, and an enqueue takes longer than a marker. */
+static double highest_scale(const struct script *script, const struct evidence *gaps)
+{
+    double guessed_ns = mean_of(gaps->guessed_ns, gaps->count);
+    double room_ns = mean_of(gaps->seen_ns, gaps->count) - (double)script->queue->marker_ns;
+    return guessed_ns > 0 ? fmin(room_ns / guessed_ns, MOST_COLD_SCALE) : MOST_COLD_SCALE;
+}
+
 /* Coldness shows in the time from a wait's end to the next enqueue, and in rehearsals. */
 static double cold_scale(const struct script *script, double *scratch)
 {
@@ -90,12 +98,13 @@ static double cold_scale(const struct script *script, double *scratch)
     for (size_t i = 1; i < script->count; i++)
         if (cues[i - 1].wait && cues[i].command)
             add_evidence(&evidence, guessed_cold_ns(script, &cues[i - 1]), cues[i].gap_ns);
+    double highest = highest_scale(script, &evidence);
     weigh(&belief, &evidence, true);
     for (size_t i = 0; i < script->count; i++)
         if (cues[i].wait && cues[i].wait->rehearsed_ns)
             add_evidence(&evidence, guessed_cold_ns(script, &cues[i]), cues[i].wait->rehearsed_ns);
     weigh(&belief, &evidence, false);
-    return fmin(fmax(belief.weighted_scale / belief.weight, LEAST_COLD_SCALE), MOST_COLD_SCALE);
+    return fmax(fmin(belief.weighted_scale / belief.weight, highest), LEAST_COLD_SCALE);
 }
 
 static void shorten(struct cue *cue, double by_ns)

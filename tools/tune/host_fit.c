@@ -7,7 +7,7 @@
 /* Octaves, on the edges of the engine's own buckets. */
 #define FIRST_EDGE_NS 22000
 #define LEAST_SAMPLES 3
-#define DEEP_FACTOR 1.6
+#define DEEP_FACTOR 1.35
 #define MOST_NOISE 0.5
 #define MOST_COST_NS 100e6
 /*

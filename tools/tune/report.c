@@ -34,6 +34,27 @@ static json_t *list_doubts(const struct script *script)
     return doubts;
 }
 
+static json_t *describe_curve(const struct simgpu_curve *curve)
+{
+    json_t *points = json_array();
+    for (size_t i = 0; i < curve->count; i++)
+        json_array_append_new(points, json_pack("[I, I]", (json_int_t)curve->points[i].sleep_ns,
+                                                (json_int_t)curve->points[i].value_ns));
+    return points;
+}
+
+static json_t *describe_model(const struct script *script)
+{
+    const struct call_costs *costs = &script->costs;
+    return json_pack(
+        "{s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:o, s:o}", "enqueue_ns",
+        (json_int_t)costs->enqueue_ns, "marker_ns", (json_int_t)costs->marker_ns, "setup_ns",
+        (json_int_t)costs->setup_ns, "awake_ns", (json_int_t)costs->awake_ns, "return_ns",
+        (json_int_t)costs->return_ns, "deep_sleep_ns", (json_int_t)script->host.deep_sleep_ns,
+        "sleep_cpu_ns", describe_curve(&script->host.cpu), "overshoot_ns",
+        describe_curve(&script->host.overshoot), "cold_ns", describe_curve(&script->host.cold));
+}
+
 static const char *longest_work(const struct script *script)
 {
     const struct cue *longest = script->cues;
@@ -48,14 +69,15 @@ static json_t *describe_queue(const struct script *script, const struct advice *
     json_t *settings = json_array();
     for (size_t i = 0; i < advice->count; i++)
         json_array_append_new(settings, describe_trial(&advice->trials[i]));
-    return json_pack("{s:i, s:o, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:o}", "queue",
+    return json_pack("{s:i, s:o, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:o, s:o}", "queue",
                      queue->number, "longest_work", printable(longest_work(script)),
                      "recorded_policy", printable(queue->policy), "waits",
                      (json_int_t)COUNT(queue->waits), "replayed", (json_int_t)script->waits,
                      "warm_up", (json_int_t)advice->warm_up, "device_ns",
                      (json_int_t)script->device_ns, "settings", settings, "policy",
                      printable(advice->trials[advice->best].policy), "within_budget",
-                     advice->trials[advice->best].within_budget, "doubts", list_doubts(script));
+                     advice->trials[advice->best].within_budget, "doubts", list_doubts(script),
+                     "model", describe_model(script));
 }
 
 json_t *tune_report(const struct recording *recording, const struct wishes *wishes)
