@@ -29,6 +29,8 @@ void hywait__trace_wait(const struct hywait__watch *watch);
 void hywait__trace_sleep(const struct hywait__watch *watch, int64_t from_ns, int64_t until_ns,
                          int64_t woke_ns);
 
+void hywait__trace_rehearsal(const struct hywait__watch *watch);
+
 /* The beats of a spin make one record, which the thread's next sleep or stop_spin completes. */
 void hywait__trace_spin(const struct hywait__watch *watch, int64_t now_ns);
 void hywait__trace_stop_spin(int64_t now_ns);

@@ -97,6 +97,14 @@ void hywait__trace_sleep(const struct hywait__watch *watch, int64_t from_ns, int
     });
 }
 
+void hywait__trace_rehearsal(const struct hywait__watch *watch)
+{
+    hywait__records_put(&(struct hywait__record){.kind = HYWAIT__RECORD_REHEARSAL,
+                                                 .queue = number_of(watch->queue),
+                                                 .from_ns = hywait__now(),
+                                                 .cold_ns = watch->rehearsed_cold_ns});
+}
+
 static struct hywait__queue_facts facts_of(const struct hywait__watch *watch)
 {
     const struct hywait__spec *spec = &watch->queue->ledger->spec;
@@ -127,7 +135,6 @@ void hywait__trace_wait(const struct hywait__watch *watch)
                  .closed_ns = watch->closed_ns,
                  .native_ns = watch->spent_ns[HYWAIT_NATIVE],
                  .cpu_ns = watch->cpu_ns,
-                 .rehearsed_cold_ns = (float)watch->rehearsed_cold_ns,
                  .status = watch->status,
                  .wakeups = watch->wakeups,
                  .whole_queue = watch->whole_queue,

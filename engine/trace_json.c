@@ -191,8 +191,6 @@ static void write_wait(const struct hywait__json *json, const struct hywait__rec
         add_integer(json, "closed_ns", hywait__max(wait->closed_ns - record->from_ns, 0));
     add_integer(json, "cpu_ns", wait->cpu_ns);
     add_integer(json, "wakeups", wait->wakeups);
-    if (wait->rehearsed_cold_ns > 0)
-        add_real(json, "rehearsed_ns", wait->rehearsed_cold_ns);
     add_flag(json, "whole_queue", wait->whole_queue);
     add_flag(json, "notified", wait->notified);
     close_event(json);
@@ -226,6 +224,11 @@ void hywait__json_record(struct hywait__json *json, const struct hywait__record 
         break;
     case HYWAIT__RECORD_SPIN:
         open_on_thread(json, "spin", record);
+        close_event(json);
+        break;
+    case HYWAIT__RECORD_REHEARSAL:
+        open_on_queue(json, "rehearsal", record, record->from_ns);
+        add_integer(json, "cold_ns", record->cold_ns);
         close_event(json);
         break;
     case HYWAIT__RECORD_WAIT:

@@ -15,6 +15,7 @@ enum hywait__record_kind {
     HYWAIT__RECORD_SLEEP,
     HYWAIT__RECORD_PROBE, /* A sleep of the writer's own. */
     HYWAIT__RECORD_SPIN,
+    HYWAIT__RECORD_REHEARSAL,
     HYWAIT__RECORD_WAIT
 };
 
@@ -31,7 +32,6 @@ struct hywait__wait_record {
     const char *name;
     uint64_t command;
     int64_t pending_ns, final_ns, closed_ns, native_ns, cpu_ns;
-    float rehearsed_cold_ns;
     int32_t status;
     uint32_t wakeups;
     bool whole_queue, notified;
@@ -58,6 +58,7 @@ struct hywait__record {
             enum hywait_mechanism mechanism;
             int64_t asked_ns, previous_ns, cpu_ns;
         } sleep;
+        int64_t cold_ns; /* Of a rehearsal. */
         struct hywait__wait_record wait;
     };
 };

@@ -35,7 +35,7 @@ static double guessed_cold_ns(const struct script *script, const struct cue *wai
 {
     const struct simgpu_host *host = &script->host;
     double cold_ns = wait->deep_ns ? simgpu_curve_at(&host->cold, wait->deep_ns) : 0;
-    return wait->wait->rehearsed_ns ? host->marker_cold_share * cold_ns : cold_ns;
+    return wait->rehearsal ? host->marker_cold_share * cold_ns : cold_ns;
 }
 
 static double mean_of(const double *values, size_t count)
@@ -101,8 +101,8 @@ static double cold_scale(const struct script *script, double *scratch)
     double highest = highest_scale(script, &evidence);
     weigh(&belief, &evidence, true);
     for (size_t i = 0; i < script->count; i++)
-        if (cues[i].wait && cues[i].wait->rehearsed_ns)
-            add_evidence(&evidence, guessed_cold_ns(script, &cues[i]), cues[i].wait->rehearsed_ns);
+        if (cues[i].rehearsal)
+            add_evidence(&evidence, guessed_cold_ns(script, &cues[i]), cues[i].rehearsal->cold_ns);
     weigh(&belief, &evidence, false);
     return fmax(fmin(belief.weighted_scale / belief.weight, highest), LEAST_COLD_SCALE);
 }

@@ -100,6 +100,7 @@ static struct recorded_queue *queue_of(struct recording *recording, struct field
     init_array(&queue->commands, sizeof(struct recorded_command));
     init_array(&queue->waits, sizeof(struct recorded_wait));
     init_array(&queue->sleeps, sizeof(struct recorded_sleep));
+    init_array(&queue->rehearsals, sizeof(struct recorded_rehearsal));
     init_array(&queue->setups_ns, sizeof(double));
     HASH_ADD_INT(recording->queues, number, queue);
     return queue;
@@ -153,7 +154,6 @@ static void add_wait(struct recording *recording, struct fields *fields)
     /* It was the end of the work that woke the waiter. */
     if (flag(fields, "notified") && wait.ended)
         wait.pending_ns = wait.final_ns;
-    wait.rehearsed_ns = moment(fields, "rehearsed_ns", 0, 0);
     wait.command = (uint64_t)amount(fields, "command");
     wait.whole_queue = flag(fields, "whole_queue");
     append(&queue_of(recording, fields)->waits, &wait);
@@ -175,13 +175,21 @@ static void add_sleep(struct recording *recording, struct fields *fields)
     append(&queue_of(recording, fields)->sleeps, utarray_back(&recording->sleeps));
 }
 
+static void add_rehearsal(struct recording *recording, struct fields *fields)
+{
+    struct recorded_rehearsal rehearsal = {.at_ns = microseconds(fields, "ts")};
+    rehearsal.cold_ns = amount(fields, "cold_ns");
+    append(&queue_of(recording, fields)->rehearsals, &rehearsal);
+}
+
 const char *recording_add(struct recording *recording, const json_t *event)
 {
     static const struct {
         const char *name;
         void (*add)(struct recording *, struct fields *);
-    } kinds[] = {{"sleep", add_sleep}, {"enqueue", add_enqueue}, {"estimate", add_estimate},
-                 {"wait", add_wait},   {"queue", add_facts},     {"probe", add_probe}};
+    } kinds[] = {{"sleep", add_sleep},        {"enqueue", add_enqueue}, {"estimate", add_estimate},
+                 {"wait", add_wait},          {"queue", add_facts},     {"probe", add_probe},
+                 {"rehearsal", add_rehearsal}};
     const char *name = json_string_value(json_object_get(event, "name"));
     struct fields fields = {event, json_object_get(event, "args"), name ? NULL : "name"};
     for (size_t i = 0; name && i < sizeof kinds / sizeof *kinds; i++)
@@ -220,6 +228,7 @@ void recording_sort(struct recording *recording)
         sort(&queue->commands, by_command);
         sort(&queue->waits, by_time);
         sort(&queue->sleeps, by_time);
+        sort(&queue->rehearsals, by_time);
     }
 }
 
@@ -238,6 +247,7 @@ void recording_free(struct recording *recording)
         utarray_done(&queue->commands);
         utarray_done(&queue->waits);
         utarray_done(&queue->sleeps);
+        utarray_done(&queue->rehearsals);
         utarray_done(&queue->setups_ns);
         free(queue);
         queue = next;

@@ -15,7 +15,7 @@ _Noreturn void tune_out_of_memory(void);
 
 void *tune_allocate(size_t count, size_t size); /* Zeroed. */
 
-/* Commands are sorted by number; waits and sleeps by their first member. */
+/* Commands are sorted by number; the other records by their first member. */
 struct recorded_command {
     int64_t at_ns;
     uint64_t number;
@@ -28,8 +28,7 @@ struct recorded_wait {
     int64_t pending_ns; /* The work ended after this, which is 0 if no look found it pending, */
     int64_t final_ns;   /* and by this. */
     int64_t closed_ns, returned_ns;
-    int64_t rehearsed_ns; /* How cold its rehearsal was, or 0. */
-    uint64_t command;     /* 0 if it waited for nothing that was enqueued. */
+    uint64_t command; /* 0 if it waited for nothing that was enqueued. */
     bool ended, whole_queue;
 };
 
@@ -38,12 +37,16 @@ struct recorded_sleep {
     int64_t asked_ns, previous_ns, cpu_ns;
 };
 
+struct recorded_rehearsal {
+    int64_t at_ns, cold_ns;
+};
+
 struct recorded_queue {
     int number;
     const char *policy;
     bool in_order, driver_sleeps, prompt_callbacks, pollable;
     int64_t marker_ns;
-    UT_array commands, waits, sleeps;
+    UT_array commands, waits, sleeps, rehearsals;
     UT_array setups_ns; /* Of doubles: from the start of each wait to its estimate. */
     UT_hash_handle hh;
 };

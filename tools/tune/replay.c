@@ -7,7 +7,11 @@
 #include "engine/queue.h"
 #include "engine/trace.h"
 
-#define SEED 1
+/* A policy can settle into different habits by chance, so a short script is played several times.
+ */
+#define MOST_TAKES 4
+#define ENOUGH_WAITS 2000
+#define ENOUGH_DEVICE_NS (4 * HYWAIT__SECOND)
 #define TICKS_PER_ITEM INT64_C(1000000000)
 /* A marker ends later than the work before it, by this share of its cost: 0.6 us on an H100. */
 #define MARKER_LAG 0.25
@@ -43,7 +47,7 @@ struct simgpu_host replay_open(void)
     unsetenv(HYWAIT__TRACE_VARIABLE); /* It may well name the file that is being read. */
     hywait__cl = *simgpu_dispatch();
     gpu.control = simgpu_control();
-    gpu.clock = gpu.control->simulate(SEED);
+    gpu.clock = gpu.control->simulate(0);
     hywait__os_simulate(gpu.clock);
 
     cl_platform_id platform;
@@ -64,7 +68,7 @@ struct simgpu_host replay_open(void)
 }
 
 /* Recorded durations count from the enqueue's return, so they hold the launch already. */
-static void set_stage(const struct script *script)
+static void set_stage(const struct script *script, uint64_t seed)
 {
     static const char *const habits[2][2] = {{"", "prompt-callbacks"},
                                              {"sleep-wait", "sleep-wait,prompt-callbacks"}};
@@ -75,7 +79,7 @@ static void set_stage(const struct script *script)
     costs->flush_ns = script->costs.marker_ns / 3;
     costs->marker_ns = script->costs.marker_ns - costs->flush_ns;
     costs->event_ns = costs->launch_ns = 0;
-    gpu.control->simulate(SEED);
+    gpu.control->simulate(seed);
     hywait__forget();
 }
 
@@ -141,7 +145,9 @@ static void play_wait(const struct player *player, const struct cue *cue)
 static struct performance totals(const struct player *player)
 {
     struct simgpu_counters counters = gpu.control->counters();
-    double awake_ns = player->queue ? (double)player->script->costs.awake_ns : 0;
+    /* Recorded times hold a look and the clock readings around a sleep, which are charged again. */
+    int64_t charged_ns = 3 * gpu.control->costs->query_ns + 4 * gpu.control->costs->clock_ns;
+    double awake_ns = player->queue ? (double)(player->script->costs.awake_ns - charged_ns) : 0;
     return (struct performance){(double)gpu.clock->now_ns(),
                                 (double)(gpu.clock->cpu_ns() + counters.driver_cpu_ns) +
                                     awake_ns * (double)counters.wakeups - player->program_ns,
@@ -167,18 +173,34 @@ static struct performance play(struct player *player, size_t warm_up)
     struct performance end = totals(player);
     double waits = (double)(script->waits - warm_up);
     double period_ns = (end.period_ns - start.period_ns) / waits;
-    return (struct performance){period_ns, fmin((end.cpu_ns - start.cpu_ns) / waits, period_ns),
+    return (struct performance){period_ns, fmin(fmax(end.cpu_ns - start.cpu_ns, 0) / waits, period_ns),
                                 (end.wakeups - start.wakeups) / waits};
 }
 
-struct performance replay(const struct script *script, const char *policy, size_t warm_up)
+static struct performance take(const struct script *script, const char *policy, size_t warm_up,
+                               uint64_t seed)
 {
     struct player player = {script, .events = tune_allocate(script->count, sizeof(cl_event))};
-    set_stage(script);
+    set_stage(script, seed);
     open_queue(&player, policy);
     struct performance performance = play(&player, warm_up);
     hywait_detach(player.queue);
     hywait__cl.clReleaseCommandQueue(player.handle);
     free(player.events);
     return performance;
+}
+
+struct performance replay(const struct script *script, const char *policy, size_t warm_up)
+{
+    int64_t takes = hywait__min(ENOUGH_WAITS / (int64_t)script->waits,
+                                ENOUGH_DEVICE_NS / (script->device_ns + 1));
+    takes = hywait__min(hywait__max(takes, 1), MOST_TAKES);
+    struct performance mean = {0};
+    for (int64_t seed = 0; seed < takes; seed++) {
+        struct performance one = take(script, policy, warm_up, (uint64_t)seed);
+        mean.period_ns += one.period_ns / (double)takes;
+        mean.cpu_ns += one.cpu_ns / (double)takes;
+        mean.wakeups += one.wakeups / (double)takes;
+    }
+    return mean;
 }

@@ -20,7 +20,7 @@ struct writer {
     const struct recorded_command *commands;
     struct progress *progress;
     struct bracket *brackets;
-    size_t next_command, next_sleep;
+    size_t next_command, next_sleep, next_rehearsal;
     size_t ended_commands;               /* In order, how many have been seen to end, */
     int64_t ended_after_ns, ended_by_ns; /* and when. */
     int64_t resumed_ns;                  /* When the program last had the thread back. */
@@ -98,20 +98,34 @@ static struct bracket bracket_of(const struct writer *writer, const struct recor
                             .most_ns = most_ns};
 }
 
-static int64_t time_in_deep_sleeps(struct writer *writer, const struct recorded_wait *wait)
+/* The wait's last rehearsal, if that came after a time. */
+static const struct recorded_rehearsal *
+rehearsal_after(struct writer *writer, const struct recorded_wait *wait, int64_t after_ns)
+{
+    const struct recorded_queue *queue = writer->script->queue;
+    const struct recorded_rehearsal *all = ITEMS(queue->rehearsals, struct recorded_rehearsal);
+    const struct recorded_rehearsal *last = NULL;
+    while (writer->next_rehearsal < COUNT(queue->rehearsals) &&
+           all[writer->next_rehearsal].at_ns < wait->returned_ns)
+        last = &all[writer->next_rehearsal++];
+    return last && last->at_ns > after_ns ? last : NULL;
+}
+
+static void note_coldness(struct writer *writer, struct cue *cue)
 {
     const struct recorded_queue *queue = writer->script->queue;
     const struct recorded_sleep *sleeps = ITEMS(queue->sleeps, struct recorded_sleep);
-    int64_t deep_ns = 0;
-    for (; writer->next_sleep < COUNT(queue->sleeps) &&
-           sleeps[writer->next_sleep].from_ns < wait->returned_ns;
-         writer->next_sleep++) {
-        const struct recorded_sleep *sleep = &sleeps[writer->next_sleep];
+    int64_t last_deep_ns = cue->wait->began_ns;
+    while (writer->next_sleep < COUNT(queue->sleeps) &&
+           sleeps[writer->next_sleep].from_ns < cue->wait->returned_ns) {
+        const struct recorded_sleep *sleep = &sleeps[writer->next_sleep++];
         int64_t length_ns = hywait__min(sleep->asked_ns, sleep->to_ns - sleep->from_ns);
-        if (sleep->from_ns >= wait->began_ns && length_ns > writer->script->host.deep_sleep_ns)
-            deep_ns = hywait__min(deep_ns + length_ns, SCRIPT_MAX_DEVICE_NS);
+        if (sleep->from_ns < cue->wait->began_ns || length_ns <= writer->script->host.deep_sleep_ns)
+            continue;
+        cue->deep_ns = hywait__min(cue->deep_ns + length_ns, SCRIPT_MAX_DEVICE_NS);
+        last_deep_ns = sleep->from_ns;
     }
-    return deep_ns;
+    cue->rehearsal = rehearsal_after(writer, cue->wait, last_deep_ns);
 }
 
 static void add_wait_cue(struct writer *writer, const struct recorded_wait *wait,
@@ -122,7 +136,7 @@ static void add_wait_cue(struct writer *writer, const struct recorded_wait *wait
     struct cue *cue = add_cue(writer, wait->began_ns);
     cue->wait = wait;
     cue->awaited = awaited->cue;
-    cue->deep_ns = time_in_deep_sleeps(writer, wait);
+    note_coldness(writer, cue);
     script->cues[cue->awaited].keeps_event = !wait->whole_queue;
     script->device_ns += bracket.most_ns;
     writer->brackets[script->waits++] = bracket;
