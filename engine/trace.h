@@ -29,7 +29,8 @@ void hywait__trace_wait(const struct hywait__watch *watch);
 void hywait__trace_sleep(const struct hywait__watch *watch, int64_t from_ns, int64_t until_ns,
                          int64_t woke_ns);
 
-void hywait__trace_rehearsal(const struct hywait__watch *watch);
+/* A negative cold_ns means that none could be made. */
+void hywait__trace_rehearsal(const struct hywait__watch *watch, int64_t cold_ns);
 
 /* The beats of a spin make one record, which the thread's next sleep or stop_spin completes. */
 void hywait__trace_spin(const struct hywait__watch *watch, int64_t now_ns);

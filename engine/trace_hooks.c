@@ -97,12 +97,14 @@ void hywait__trace_sleep(const struct hywait__watch *watch, int64_t from_ns, int
     });
 }
 
-void hywait__trace_rehearsal(const struct hywait__watch *watch)
+void hywait__trace_rehearsal(const struct hywait__watch *watch, int64_t cold_ns)
 {
+    if (cold_ns < 0)
+        return;
     hywait__records_put(&(struct hywait__record){.kind = HYWAIT__RECORD_REHEARSAL,
                                                  .queue = number_of(watch->queue),
                                                  .from_ns = hywait__now(),
-                                                 .cold_ns = watch->rehearsed_cold_ns});
+                                                 .cold_ns = cold_ns});
 }
 
 static struct hywait__queue_facts facts_of(const struct hywait__watch *watch)

@@ -68,7 +68,7 @@ static bool prepare(struct hywait__watch *watch, struct hywait__sleeper *sleeper
             hywait__host_learn_cold(watch->cold_sleep_ns, cold_ns);
         watch->rehearsed_cold_ns = hywait__max(cold_ns, 0);
         watch->cold_sleep_ns = 0;
-        HYWAIT__TRACE(rehearsal, watch);
+        HYWAIT__TRACE(rehearsal, watch, cold_ns);
         return true;
     }
     /* Without the callback, the limit on a notified sleep still finds the end. */

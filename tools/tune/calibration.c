@@ -12,6 +12,8 @@
 #define GUESS_DEVIATION 0.5
 #define LEAST_COLD_SCALE 0.1
 #define MOST_COLD_SCALE 4.0
+/* Each guess is off by about this share of itself, which no number of waits averages away. */
+#define SHAPE_ERROR 0.2
 #define LEAST_EVIDENCE 8
 #define CLOCK_NOISE_NS 500.0
 
@@ -70,8 +72,10 @@ static void weigh(struct belief *belief, struct evidence *evidence, bool has_off
     if (xx <= 0)
         return;
     double variance = fmax((yy - xy * xy / xx) / (double)count, CLOCK_NOISE_NS * CLOCK_NOISE_NS);
-    belief->weighted_scale += xy / variance;
-    belief->weight += xx / variance;
+    double squares = xx + (double)count * mean_guessed_ns * mean_guessed_ns;
+    double weight = xx / (variance + SHAPE_ERROR * SHAPE_ERROR * squares);
+    belief->weighted_scale += weight * xy / xx;
+    belief->weight += weight;
 }
 
 static void add_evidence(struct evidence *evidence, double guessed_ns, int64_t seen_ns)

@@ -173,7 +173,8 @@ static struct performance play(struct player *player, size_t warm_up)
     struct performance end = totals(player);
     double waits = (double)(script->waits - warm_up);
     double period_ns = (end.period_ns - start.period_ns) / waits;
-    return (struct performance){period_ns, fmin(fmax(end.cpu_ns - start.cpu_ns, 0) / waits, period_ns),
+    return (struct performance){period_ns,
+                                fmin(fmax(end.cpu_ns - start.cpu_ns, 0) / waits, period_ns),
                                 (end.wakeups - start.wakeups) / waits};
 }
 

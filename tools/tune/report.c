@@ -27,7 +27,11 @@ static json_t *list_doubts(const struct script *script)
     if (script->vagueness > VAGUE)
         json_array_append_new(doubts,
                               json_string("the recorded policy looked too seldom to time the "
-                                          "work well: record again with --policy spin"));
+                                          "work well: record again with --policy latency"));
+    if (COUNT(script->queue->sleeps) == 0 &&
+        script->device_ns > (int64_t)script->waits * script->host.deep_sleep_ns)
+        json_array_append_new(doubts, json_string("the recorded waits never slept, so how slow the "
+                                                  "program is after a sleep is a guess"));
     if (!script->queue->pollable)
         json_array_append_new(doubts, json_string("this driver cannot be polled, or wakes late; "
                                                   "replay assumes that it does neither"));
