@@ -114,7 +114,7 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 2 for a wrong option. *run* gives 127 if the program is not found, 126 if it
 cannot be run, and otherwise the program's own status. *bench* gives 1 if a
-method failed.
+method failed, and *tune* if it cannot use the trace or write its files.
 
 # EXAMPLES
 
