@@ -47,7 +47,7 @@ static void probe_once(int64_t length_ns)
     struct hywait__record record = {.kind = HYWAIT__RECORD_PROBE,
                                     .queue = HYWAIT__UNATTACHED,
                                     .thread = gettid(),
-                                    .sleep = {HYWAIT_FUTEX, length_ns}};
+                                    .sleep = {.mechanism = HYWAIT_FUTEX, .asked_ns = length_ns}};
     int64_t cpu_before_ns = hywait__thread_cpu_ns();
     record.from_ns = hywait__now();
     hywait__futex_sleep(&hurried, 0, record.from_ns + length_ns);

@@ -44,6 +44,13 @@ Test(reader, says_where_a_file_is_cut)
     CHECK_SAID("Use: --policy ");
 }
 
+Test(reader, passes_over_unknown_events_and_says_so)
+{
+    record_steady(9, "step");
+    CHECK_EQUAL(shell("sed 's/\"estimate\"/\"guess\"/' " TRACE " > other; $0 tune other"), 0);
+    CHECK_SAID("9 events of unknown kinds");
+}
+
 Test(reader, gives_one_result_however_the_file_was_saved)
 {
     record_steady(40, "step");

@@ -122,6 +122,11 @@ static void tell_of_gaps(const char *path, const struct recording *recording)
         tell(path,
              "is cut short, as its program was killed or is still running; using what it holds");
     }
+    if (recording->unknown_events) {
+        snprintf(what, sizeof what, "has %zu events of unknown kinds; using the rest",
+                 recording->unknown_events);
+        tell(path, what);
+    }
     if (recording->dropped) {
         snprintf(what, sizeof what, "lacks %llu records that were dropped; using the rest",
                  (unsigned long long)recording->dropped);

@@ -16,9 +16,9 @@
  */
 #define COLD_PER_WAKE_UP 1.5
 
-static int64_t edge_ns(size_t octave)
+static int64_t lower_edge_ns(size_t octave)
 {
-    return (int64_t)FIRST_EDGE_NS << octave;
+    return octave ? (int64_t)FIRST_EDGE_NS << (octave - 1) : 0;
 }
 
 /* A sleep that was cut short, or that followed a far longer one, is not typical of its length. */
@@ -26,8 +26,8 @@ static bool tells_of(const struct recorded_sleep *sleep, size_t octave, int64_t 
 {
     return sleep->to_ns - sleep->from_ns >= sleep->asked_ns &&
            (sleep->previous_ns <= deep_ns || sleep->previous_ns <= 2 * sleep->asked_ns) &&
-           (octave == 0 || sleep->asked_ns >= edge_ns(octave - 1)) &&
-           (octave == SIMGPU_CURVE_POINTS - 1 || sleep->asked_ns < edge_ns(octave));
+           sleep->asked_ns >= lower_edge_ns(octave) &&
+           (octave == SIMGPU_CURVE_POINTS - 1 || sleep->asked_ns < lower_edge_ns(octave + 1));
 }
 
 static void add_point(struct simgpu_curve *curve, double sleep_ns, double value_ns)
@@ -70,7 +70,7 @@ static void fit_octave(struct fit *fit, const struct recording *recording, size_
     if (overshoot_ns <= DEEP_FACTOR * fit->promptest_ns)
         fit->first_deep_ns = 0;
     else if (!fit->first_deep_ns)
-        fit->first_deep_ns = edge_ns(octave - 1);
+        fit->first_deep_ns = lower_edge_ns(octave);
 }
 
 static void guess_cold(struct simgpu_host *host)

@@ -159,20 +159,27 @@ static void add_wait(struct recording *recording, struct fields *fields)
     append(&queue_of(recording, fields)->waits, &wait);
 }
 
-static void add_probe(struct recording *recording, struct fields *fields)
+static struct recorded_sleep read_sleep(struct fields *fields)
 {
     struct recorded_sleep sleep = {.from_ns = microseconds(fields, "ts")};
     sleep.to_ns = sleep.from_ns + microseconds(fields, "dur");
     sleep.asked_ns = amount(fields, "asked_ns");
     sleep.previous_ns = amount(fields, "previous_ns");
     sleep.cpu_ns = amount(fields, "cpu_ns");
+    return sleep;
+}
+
+static void add_probe(struct recording *recording, struct fields *fields)
+{
+    struct recorded_sleep sleep = read_sleep(fields);
     append(&recording->sleeps, &sleep);
 }
 
 static void add_sleep(struct recording *recording, struct fields *fields)
 {
-    add_probe(recording, fields);
-    append(&queue_of(recording, fields)->sleeps, utarray_back(&recording->sleeps));
+    struct recorded_sleep sleep = read_sleep(fields);
+    append(&recording->sleeps, &sleep);
+    append(&queue_of(recording, fields)->sleeps, &sleep);
 }
 
 static void add_rehearsal(struct recording *recording, struct fields *fields)
@@ -187,14 +194,20 @@ const char *recording_add(struct recording *recording, const json_t *event)
     static const struct {
         const char *name;
         void (*add)(struct recording *, struct fields *);
-    } kinds[] = {{"sleep", add_sleep},        {"enqueue", add_enqueue}, {"estimate", add_estimate},
-                 {"wait", add_wait},          {"queue", add_facts},     {"probe", add_probe},
-                 {"rehearsal", add_rehearsal}};
+    } kinds[] = {{"sleep", add_sleep},         {"enqueue", add_enqueue}, {"estimate", add_estimate},
+                 {"wait", add_wait},           {"queue", add_facts},     {"probe", add_probe},
+                 {"rehearsal", add_rehearsal}, {"spin", NULL},           {"hand-over", NULL},
+                 {"completion", NULL},         {"thread_name", NULL},    {"process_name", NULL}};
     const char *name = json_string_value(json_object_get(event, "name"));
     struct fields fields = {event, json_object_get(event, "args"), name ? NULL : "name"};
-    for (size_t i = 0; name && i < sizeof kinds / sizeof *kinds; i++)
-        if (strcmp(name, kinds[i].name) == 0)
+    for (size_t i = 0; name && i < sizeof kinds / sizeof *kinds; i++) {
+        if (strcmp(name, kinds[i].name) != 0)
+            continue;
+        if (kinds[i].add)
             kinds[i].add(recording, &fields);
+        return fields.bad;
+    }
+    recording->unknown_events++;
     return fields.bad;
 }
 

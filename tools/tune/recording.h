@@ -55,11 +55,12 @@ struct recording {
     struct recorded_queue *queues; /* A hash table, in order of number. */
     UT_array sleeps;               /* Of every thread, with the probes. */
     uint64_t dropped;
+    size_t unknown_events;
     bool complete;   /* The trace was stopped, and did not just end with its process. */
     size_t cut_line; /* Where the text breaks off, or 0. */
 };
 
-#define ITEMS(array, type) ((type *)utarray_front(&(array)))
+#define ITEMS(array, type) ((type *)(void *)(array).d)
 #define COUNT(array) ((size_t)utarray_len(&(array)))
 
 void recording_init(struct recording *recording);
