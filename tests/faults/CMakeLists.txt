@@ -10,7 +10,7 @@ list(TRANSFORM calls PREPEND LINKER:--wrap=)
 add_library(fault_injection OBJECT fault.c driver_calls.c system_calls.c)
 target_link_libraries(fault_injection PUBLIC test_support PkgConfig::URING)
 target_link_options(fault_injection INTERFACE ${calls}
-  $<$<NOT:$<BOOL:${HYWAIT_SANITIZE}>>:-fsanitize=leak>)
+  $<$<NOT:$<BOOL:$<1:${HYWAIT_SANITIZE}>>>:-fsanitize=leak>)
 
 add_executable(faults_library library.c notify.c)
 add_executable(faults_mailbox mailbox.c)
