@@ -7,6 +7,11 @@ target_include_directories(hywait_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${
   ${OpenCL_INCLUDE_DIRS})
 target_link_libraries(hywait_engine PUBLIC PkgConfig::URING Threads::Threads m)
 target_compile_options(hywait_engine PRIVATE -fno-math-errno)
+# These files never meet a NaN or an infinity. Saying so inlines fmin, fmax and ceil, which a cold
+# core would otherwise fetch from libm at every decision.
+file(GLOB arithmetic CONFIGURE_DEPENDS ../policies/*.c host.c model.c shape.c watch_end.c)
+set_source_files_properties(${arithmetic} PROPERTIES COMPILE_OPTIONS
+  "-ffinite-math-only;-fno-signed-zeros;-fno-trapping-math")
 
 # The library carries the text of the mailbox's kernel header, so programs need no include path.
 set(kernel_header ${PROJECT_SOURCE_DIR}/include/hywait/mailbox.cl)

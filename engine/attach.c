@@ -6,6 +6,7 @@
 #include "engine/os.h"
 #include "engine/pressure.h"
 #include "engine/trace.h"
+#include "engine/watch.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -52,11 +53,16 @@ static struct hywait__ledger *new_ledger(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
     struct hywait__ledger *ledger = malloc(sizeof *ledger);
-    if (!ledger)
+    struct hywait__watch *unsettled = malloc(sizeof *unsettled);
+    if (!ledger || !unsettled) {
+        free(ledger);
+        free(unsettled);
         return NULL;
+    }
     memset(ledger, 0, offsetof(struct hywait__ledger, tallies.names));
     memset(&ledger->timeline, 0, offsetof(struct hywait__timeline, events));
     memset(&ledger->estimator, 0, offsetof(struct hywait__estimator, models));
+    ledger->unsettled = unsettled;
     pthread_mutex_init(&ledger->lock, NULL);
     return ledger;
 }
@@ -66,6 +72,7 @@ static void free_ledger(struct hywait__ledger *ledger)
     if (!ledger)
         return;
     pthread_mutex_destroy(&ledger->lock);
+    free(ledger->unsettled);
     free(ledger);
 }
 

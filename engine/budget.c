@@ -16,6 +16,7 @@
 #define MEMORY 32 /* Waits. */
 #define LEARNING_WAITS 4
 #define LONGEST_PERIOD 4 /* Times the mean. */
+#define ENQUEUE_NS 10e3  /* What a launch takes of the CPU, if the gap has room for it. */
 #define TOLERANCE 1.2
 
 static double late_limit_ns(const struct hywait__spec *spec, double period_ns)
@@ -37,13 +38,30 @@ struct hywait__budget hywait__budget_start(const struct hywait__spec *spec)
     return (struct hywait__budget){.raised = log(factor), .factor = factor};
 }
 
-void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
-                          double late_ns, double cpu_ns, double period_ns)
+/* The gap between waits shows a cold enqueue, but also the program's own work: the guess bounds it.
+ */
+static double cold_in_gap(struct hywait__budget *budget, double gap_ns)
 {
+    budget->least_gap_ns =
+        budget->least_gap_ns > 0 ? fmin(1.001 * budget->least_gap_ns, gap_ns) : gap_ns;
+    return fmin(fmax(gap_ns - budget->least_gap_ns, budget->cold_ns), 4 * budget->cold_ns);
+}
+
+void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
+                          const struct hywait__spending *spending)
+{
+    double gap_ns =
+        budget->waits ? fmax((double)(spending->began_ns - budget->last_ended_ns), 0) : 0;
+    double period_ns = gap_ns + (double)(spending->ended_ns - spending->began_ns);
+    double cold_ns = cold_in_gap(budget, gap_ns);
+    double late_ns = spending->late_ns + cold_ns;
+    double cpu_ns = spending->cpu_ns + fmin(gap_ns, ENQUEUE_NS + 2 * cold_ns);
+    budget->last_ended_ns = spending->ended_ns;
     budget->waits += budget->waits < 4 * MEMORY;
     /* The first waits go on learning the work, and say little of the ones to come. */
     double weight = 1 / fmin(fmax((double)budget->waits - LEARNING_WAITS, 1), MEMORY);
     budget->late_ns += weight * (late_ns - budget->late_ns);
+    budget->cold_ns += weight * (spending->cold_ns - budget->cold_ns);
     budget->cpu_ns += weight * (cpu_ns - budget->cpu_ns);
     /* A pause in the program is no part of its loop, and buys no allowance. */
     period_ns = budget->waits > 1 ? fmin(period_ns, LONGEST_PERIOD * budget->period_ns) : period_ns;

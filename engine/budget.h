@@ -9,9 +9,12 @@ struct hywait__budget {
     double raised;  /* The logarithm of what the lateness budgets multiply the price by, */
     double lowered; /* and of what the CPU budget divides it by. */
     double factor;  /* What both together multiply it by. */
+    int64_t last_ended_ns;
+    double least_gap_ns; /* Between waits: the program at its warmest. */
     /* Recent means, for each wait. */
     double late_ns;
     double cpu_ns;
+    double cold_ns;
     double period_ns;
 };
 
@@ -27,9 +30,17 @@ static inline bool hywait__has_budget(const struct hywait__spec *spec)
 
 struct hywait__budget hywait__budget_start(const struct hywait__spec *spec);
 
-/* period_ns runs from the end of the queue's previous wait to the end of this one. */
+/* One wait. */
+struct hywait__spending {
+    int64_t began_ns;
+    int64_t ended_ns;
+    double late_ns;
+    double cpu_ns;
+    double cold_ns; /* A guess at how much slower the program's next calls will be. */
+};
+
 void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
-                          double late_ns, double cpu_ns, double period_ns);
+                          const struct hywait__spending *spending);
 
 /* Bits of enum hywait_budget. */
 uint32_t hywait__budget_unmet(const struct hywait__budget *budget, const struct hywait__spec *spec);

@@ -6,8 +6,7 @@
 #include "engine/os.h"
 #include "engine/pressure.h"
 
-/* Some drivers never call back for a failed event, so even a notified sleeper looks now and then.
- */
+/* Some drivers never call back for a failure, so even a notified sleeper looks now and then. */
 #define SHORTEST_NOTIFIED_SLEEP_NS (2 * HYWAIT__MS)
 #define LONGEST_NOTIFIED_SLEEP_NS (250 * HYWAIT__MS)
 
@@ -83,7 +82,14 @@ static void limit(struct hywait__watch *watch, const struct hywait__spec *spec,
         until_ns =
             hywait__min(until_ns, now_ns + hywait__min(longest_ns, LONGEST_NOTIFIED_SLEEP_NS));
     }
-    watch->step.until_ns = hywait__max(until_ns, now_ns);
+    struct hywait_step *step = &watch->step;
+    bool unlimited =
+        until_ns == step->until_ns && spec->max_sleep_ns == 0 && spec->watchdog_ns == 0;
+    if (!unlimited || step->every_ns <= 0 ||
+        (double)until_ns + (double)step->repeats * (double)step->every_ns >=
+            (double)hywait__watch_stalls_at_ns(watch))
+        step->repeats = 0;
+    step->until_ns = hywait__max(until_ns, now_ns);
 }
 
 static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, bool crowded,
@@ -110,23 +116,32 @@ static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, b
     limit(watch, spec, &situation);
 }
 
+static bool keeps_step(struct hywait__watch *watch, int64_t now_ns)
+{
+    struct hywait_step *step = &watch->step;
+    if (step->mechanism == HYWAIT_SPIN)
+        return now_ns < hywait__min(step->until_ns, watch->decided_ns + HYWAIT__MS);
+    if (step->repeats && now_ns >= step->until_ns && now_ns - step->until_ns < step->every_ns / 2) {
+        step->repeats--;
+        step->until_ns += step->every_ns;
+        watch->decided_ns = now_ns;
+        return true;
+    }
+    /* Woken for another's sake half-way through a sleep, it may be able to drop its own wake-up. */
+    return now_ns < step->until_ns - (step->until_ns - watch->decided_ns) / 2;
+}
+
 void hywait__decide(struct hywait__watch *watch, struct hywait__sleeper *sleeper, int64_t now_ns)
 {
     static atomic_bool warned_of_quota;
     hywait_queue *queue = watch->queue;
-    /* Woken for another's sake half-way through a sleep, it may be able to drop its own wake-up. */
-    int64_t due_ns = watch->step.until_ns;
-    if (watch->step.mechanism != HYWAIT_SPIN)
-        due_ns -= (due_ns - watch->decided_ns) / 2;
-    else
-        due_ns = hywait__min(due_ns, watch->decided_ns + HYWAIT__MS);
-    if (now_ns < due_ns && watch->policy_version == queue->policy_version &&
-        watch->decided_for == sleeper)
+    if (watch->policy_version == queue->policy_version && watch->decided_for == sleeper &&
+        keeps_step(watch, now_ns))
         return;
 
     bool over_quota = hywait__quota_is_tight(now_ns);
     bool crowded = over_quota || hywait__core_is_contended(now_ns);
-    pthread_mutex_lock(&queue->ledger->lock);
+    hywait__ledger_lock(queue->ledger);
     struct hywait__spec *spec = watch->override ? watch->override : &queue->ledger->spec;
     bool barks = spec->watchdog_ns > 0 && !watch->has_barked &&
                  (double)(now_ns - watch->began_ns) >= spec->watchdog_ns;

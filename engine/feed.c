@@ -113,7 +113,7 @@ static void pass_mark(struct hywait__feeder *feeder, const struct hywait__watch 
 /* A policy that the user chose for promptness, or gave a budget, is obeyed as it is. */
 static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec)
 {
-    pthread_mutex_lock(&queue->ledger->lock);
+    hywait__ledger_lock(queue->ledger);
     *spec = queue->ledger->spec;
     pthread_mutex_unlock(&queue->ledger->lock);
     bool relaxes = (spec->policy == &hywait__balanced || spec->policy == &hywait__power) &&

@@ -2,19 +2,20 @@
 
 #include "engine/os.h"
 
+#include <float.h>
 #include <math.h>
 
-/* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). */
+/* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). Below that, length hardly matters. */
 #define BUCKETS 22
-#define FIRST_EDGE_NS 88000 /* Below this, length hardly matters. */
-#define MEMORY 32           /* Samples. */
+#define FIRST_EDGE_NS 88000
+#define MEMORY 32 /* Samples. */
 #define CPU_EVERY                                                                  \
     4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
        */
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
-#define COLDEST_LEAP_NS 15e3F
-#define COLD_FADE 0.998F
+#define COLDEST_LEAP_NS 30e3F
+#define COLD_FADE 0.995F
 
 struct bucket {
     atomic_uint samples;
@@ -101,7 +102,7 @@ struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns
 /* The last bucket before two in a row whose timers are clearly later than the promptest. */
 static void find_shallow(void)
 {
-    float promptest_ns = INFINITY;
+    float promptest_ns = FLT_MAX;
     int last_shallow = 0;
     int deep_ones = 0;
     for (int i = 0; i < BUCKETS && deep_ones < 2; i++) {
@@ -132,10 +133,10 @@ static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, floa
     if (cpu_ns >= 0) {
         float usual_ns = (float)expected.cpu_ns;
         SET(bucket->cpu_ns,
-            usual_ns + fmaxf(weight, 0.1F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
+            usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
     }
     SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
-    if (samples < MEMORY || samples % MEMORY == 0)
+    if (samples < CPU_EVERY || samples % MEMORY == 0)
         find_shallow();
 }
 
@@ -154,7 +155,7 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
     bool after_longer = follows_longer(length_ns, previous_ns);
     struct bucket *bucket = &host.buckets[after_longer][index];
     unsigned samples = GET(bucket->samples);
-    bool times_cpu = samples < MEMORY || samples % CPU_EVERY == 0;
+    bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0;
     int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
     hywait__sleep(sleeper, in_ring, until_ns);
     int64_t woke_ns = hywait__now();
@@ -162,7 +163,7 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
         return woke_ns;
     float cpu_ns = times_cpu ? (float)(hywait__thread_cpu_ns() - cpu_before_ns) : -1;
     learn(bucket, measured_cost(index, after_longer), (float)(woke_ns - until_ns), cpu_ns);
-    if (samples % (2 * CPU_EVERY) == 0)
+    if (samples % MEMORY == 0)
         fade_cold();
     return woke_ns;
 }
@@ -173,7 +174,8 @@ void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
     float usual_ns = cold_of(index);
     float sample_ns = fminf((float)cold_ns, 4 * usual_ns + COLDEST_LEAP_NS);
     /* Never 0 again, which would mean unknown. */
-    SET(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 8, 1));
+    SET(host.cold_ns[index],
+        fmaxf(usual_ns + (sample_ns - usual_ns) / (sample_ns > usual_ns ? 5 : 8), 1));
 }
 
 void hywait__host_doubt(void)

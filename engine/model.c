@@ -82,7 +82,9 @@ static void push(float *newest_first, float value)
 static void add_sample(struct hywait__model *model, const struct hywait__observation *seen)
 {
     float duration_ns = fmaxf(seen->drawn_ns, SHORTEST_NS);
-    if (model->count && hywait__judge_predictors(model, duration_ns, seen->features))
+    /* Judging is most of the cost of learning, so in quiet times it is done less often. */
+    bool judges = model->surprises || model->shape_age == 0 || model->predictor;
+    if (model->count && judges && hywait__judge_predictors(model, duration_ns, seen->features))
         model->shape_age = SHAPE_LIFE;
     push(model->duration_ns, duration_ns);
     for (unsigned i = 0; i < HYWAIT__FEATURES; i++)

@@ -15,6 +15,7 @@
 #define TIGHT_SHARE 0.7
 /* An idle host preempts a thread a few times a second; a rival does so every few milliseconds. */
 #define PREEMPTIONS 2
+#define CALLS_PER_SAMPLE 16
 #define PREEMPTION_GAP_NS (10 * HYWAIT__MS)
 
 static double quota_cores;
@@ -105,13 +106,17 @@ bool hywait__core_is_contended(int64_t now_ns)
     static _Thread_local struct {
         int64_t sampled_ns;
         long preemptions;
+        unsigned calls;
         unsigned busy_windows;
         int64_t contended_until_ns;
     } seen;
     if (hywait__os_is_simulated())
         return false;
     struct rusage usage;
-    if (now_ns - seen.sampled_ns >= 2 * WINDOW_NS && getrusage(RUSAGE_THREAD, &usage) == 0) {
+    /* A thread that seldom decides does not spin, and would find the system call cold. */
+    if (++seen.calls >= CALLS_PER_SAMPLE && now_ns - seen.sampled_ns >= 2 * WINDOW_NS &&
+        getrusage(RUSAGE_THREAD, &usage) == 0) {
+        seen.calls = 0;
         long preemptions = usage.ru_nivcsw - seen.preemptions;
         bool busy = preemptions >= PREEMPTIONS &&
                     preemptions * PREEMPTION_GAP_NS >= now_ns - seen.sampled_ns;

@@ -15,7 +15,7 @@ void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)
 {
     struct hywait__ledger *ledger = queue->ledger;
     bool always_spins = spec->policy == &hywait__spin || spec->policy == &hywait__latency;
-    pthread_mutex_lock(&ledger->lock);
+    hywait__ledger_lock(ledger);
     ledger->spec = *spec;
     ledger->budget = hywait__budget_start(spec);
     queue->spin_price = always_spins ? INFINITY : (float)spec->price;
@@ -50,7 +50,7 @@ int64_t hywait__queue_patience_ns(const hywait_queue *queue)
 struct hywait__habits hywait__queue_habits(hywait_queue *queue)
 {
     struct hywait__ledger *ledger = queue->ledger;
-    pthread_mutex_lock(&ledger->lock);
+    hywait__ledger_lock(ledger);
     enum hywait_driver_wait wait = hywait__driver_wait(queue->driver, &ledger->spec);
     bool prompt = hywait__driver_calls_back(queue->driver, &ledger->spec);
     pthread_mutex_unlock(&ledger->lock);
@@ -84,7 +84,7 @@ bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl
 {
     struct hywait__ledger *ledger = queue->ledger;
     int64_t now_ns = hywait__now();
-    pthread_mutex_lock(&ledger->lock);
+    hywait__ledger_lock(ledger);
     hywait__ledger_see_user(ledger);
     const struct hywait__command *command =
         hywait__timeline_add(&ledger->timeline, work, event, now_ns);
@@ -97,7 +97,7 @@ bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl
 int64_t hywait__queue_expected_ns(hywait_queue *queue, const struct hywait__work *work)
 {
     struct hywait__job job = hywait__job_of(work);
-    pthread_mutex_lock(&queue->ledger->lock);
+    hywait__ledger_lock(queue->ledger);
     int64_t expected_ns = hywait__expected_ns(&queue->ledger->estimator, &job);
     pthread_mutex_unlock(&queue->ledger->lock);
     return expected_ns;

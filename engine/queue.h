@@ -44,7 +44,8 @@ struct hywait__ledger {
     pthread_mutex_t lock;
     struct hywait__spec spec;
     struct hywait__budget budget;
-    int64_t last_wait_ended_ns;
+    bool has_unsettled;
+    struct hywait__watch *unsettled; /* The last wait, until it is counted and learned from. */
     uint32_t draws;
     int uring_error;
     pthread_t user; /* The last thread to enqueue or finish, if has_user. */
@@ -92,6 +93,9 @@ void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec);
 
 /* Enqueues a marker only to warm the driver's code. Returns how cold that was, or -1. */
 int64_t hywait__queue_rehearse(hywait_queue *queue);
+
+/* Takes the lock, and brings the ledger up to date. */
+void hywait__ledger_lock(struct hywait__ledger *ledger);
 
 /* Notes, with the lock held, that this thread enqueues on the queue. */
 void hywait__ledger_see_user(struct hywait__ledger *ledger);

@@ -55,7 +55,7 @@ static int read_stats(hywait_queue *queue, const size_t *index, struct hywait_st
         return error;
     struct hywait__ledger *ledger = queue->ledger;
     bool spins = hywait__queue_habits(queue).wait_spins;
-    pthread_mutex_lock(&ledger->lock);
+    hywait__ledger_lock(ledger);
     if (index && *index >= ledger->tallies.count) {
         error =
             hywait__fail(ENOENT, "the queue has statistics for %zu kernels", ledger->tallies.count);

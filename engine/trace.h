@@ -14,11 +14,14 @@
 
 extern __attribute__((visibility("hidden"))) atomic_bool hywait__tracing;
 
+static inline bool hywait__is_tracing(void)
+{
+    return __builtin_expect(atomic_load_explicit(&hywait__tracing, memory_order_relaxed), false);
+}
+
 /* Calls hywait__trace_HOOK. With no trace running, it costs one branch. */
-#define HYWAIT__TRACE(hook, ...)                                                           \
-    (__builtin_expect(atomic_load_explicit(&hywait__tracing, memory_order_relaxed), false) \
-         ? hywait__trace_##hook(__VA_ARGS__)                                               \
-         : (void)0)
+#define HYWAIT__TRACE(hook, ...) \
+    (hywait__is_tracing() ? hywait__trace_##hook(__VA_ARGS__) : (void)0)
 
 /* These three are called with the queue's lock held. */
 void hywait__trace_enqueue(const hywait_queue *queue, const struct hywait__command *command);

@@ -63,10 +63,7 @@ static bool prepare(struct hywait__watch *watch, struct hywait__sleeper *sleeper
         return true;
     }
     if (watch->step.rehearse) {
-        int64_t cold_ns = hywait__queue_rehearse(watch->queue);
-        if (cold_ns >= 0)
-            hywait__host_learn_cold(watch->cold_sleep_ns, cold_ns);
-        watch->rehearsed_cold_ns = hywait__max(cold_ns, 0);
+        watch->rehearsed_cold_ns = hywait__max(hywait__queue_rehearse(watch->queue), 0);
         watch->cold_sleep_ns = 0;
         HYWAIT__TRACE(rehearsal, watch, cold_ns);
         return true;
@@ -87,7 +84,7 @@ static struct hywait__watch *choose(const struct loop *loop)
         struct hywait__watch *watch = loop->watches[i];
         hywait__decide(watch, loop->sleeper, loop->now_ns);
         if (prepare(watch, loop->sleeper)) {
-            watch->step.until_ns = 0;
+            watch->step = (struct hywait_step){0};
             return NULL;
         }
         if (next_look_ns(watch) < next_look_ns(leader))
@@ -110,10 +107,14 @@ static void sleep_for(struct loop *loop, struct hywait__watch *leader)
     loop->spent_ns[mechanism] += woke_ns - slept_from_ns;
     loop->now_ns += woke_ns - slept_from_ns;
     leader->wakeups++;
-    leader->cpu_ns += (int64_t)hywait__host_cost((double)length_ns, leader->last_sleep_ns).cpu_ns;
+    struct hywait_sleep_cost cost = hywait__host_cost((double)length_ns, leader->last_sleep_ns);
+    leader->cpu_ns += (int64_t)cost.cpu_ns;
     leader->last_sleep_ns = hywait__max(length_ns, 1);
-    if (length_ns > hywait__host_shallow_ns())
+    leader->overslept_ns = hywait__max(woke_ns - until_ns - (int64_t)cost.overshoot_ns, 0);
+    if (length_ns > hywait__host_shallow_ns()) {
         leader->cold_sleep_ns = hywait__max(leader->cold_sleep_ns, length_ns);
+        leader->deepest_sleep_ns = hywait__max(leader->deepest_sleep_ns, length_ns);
+    }
 }
 
 /* Pairs with hywait__cancel_by: it sees when this sleep ends, or we see its trigger. */

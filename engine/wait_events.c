@@ -30,12 +30,10 @@ static int wait_for_one(cl_event event, struct hywait__request *request, cl_int 
         return error;
     error = hywait__wait_loop(&(struct hywait__watch *){&watch}, 1, request->deadline_ns,
                               request->cancel);
-    /* The driver's wait has one code for every failure, and not every driver gives even that. */
-    if (watch.handed_over) {
+    /* The driver's wait has one code for every failure. */
+    if (watch.handed_over && watch.closing_result != CL_SUCCESS) {
         cl_int found = hywait__driver_query(watch.driver, event);
-        watch.status = found != HYWAIT__UNKNOWN ? found
-                       : watch.closing_result   ? CL_QUEUED
-                                                : CL_COMPLETE;
+        watch.status = found != HYWAIT__UNKNOWN ? found : CL_QUEUED;
         if (watch.status > CL_COMPLETE)
             error = hywait__fail_cl(watch.closing_result, "clWaitForEvents");
     }

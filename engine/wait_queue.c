@@ -18,7 +18,7 @@ static cl_int finish_or_wait_for_marker(void *argument)
     bool alone = !watch->event;
     /* Only the layer sees every enqueue. */
     if (!alone && watch->queue->borrowed) {
-        pthread_mutex_lock(&ledger->lock);
+        hywait__ledger_lock(ledger);
         alone = !ledger->shared;
         pthread_mutex_unlock(&ledger->lock);
     }
@@ -52,7 +52,7 @@ cl_int hywait__drain(hywait_queue *queue, const struct hywait_options *options,
                      const struct hywait__closing *closing)
 {
     if (closing) {
-        pthread_mutex_lock(&queue->ledger->lock);
+        hywait__ledger_lock(queue->ledger);
         bool idle = hywait__timeline_is_idle(&queue->ledger->timeline);
         pthread_mutex_unlock(&queue->ledger->lock);
         if (idle)
@@ -66,7 +66,7 @@ cl_int hywait__drain(hywait_queue *queue, const struct hywait_options *options,
 /* Leaves a marker with the queue, or NULL, and gives the one that was there. */
 static struct hywait__marker swap_marker(hywait_queue *queue, struct hywait__marker marker)
 {
-    pthread_mutex_lock(&queue->ledger->lock);
+    hywait__ledger_lock(queue->ledger);
     struct hywait__marker old = queue->ledger->finish_marker;
     queue->ledger->finish_marker = marker;
     pthread_mutex_unlock(&queue->ledger->lock);

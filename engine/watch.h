@@ -70,6 +70,8 @@ struct hywait__watch {
     uint32_t wakeups;
     int64_t last_sleep_ns;
     int64_t cold_sleep_ns; /* The longest deep sleep since the last rehearsal. */
+    int64_t deepest_sleep_ns;
+    int64_t overslept_ns; /* By the last sleep, beyond what is usual. */
     int64_t rehearsed_cold_ns;
 };
 

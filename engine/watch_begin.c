@@ -86,7 +86,7 @@ static void place_event(struct hywait__watch *watch, const struct hywait__terms 
 {
     struct hywait__ledger *ledger = watch->queue->ledger;
     bool in_order = watch->queue->in_order;
-    pthread_mutex_lock(&ledger->lock);
+    hywait__ledger_lock(ledger);
     struct hywait__command *command =
         hywait__timeline_find(&ledger->timeline, watch->event, in_order);
     /* An unknown event that has ended may be an old one, and says nothing about the queue. */
@@ -181,7 +181,7 @@ void hywait__watch_queue(struct hywait__watch *watch, hywait_queue *queue,
     struct hywait__ledger *ledger = queue->ledger;
     hywait__queue_retain(queue);
     start(watch, queue, queue->driver, terms);
-    pthread_mutex_lock(&ledger->lock);
+    hywait__ledger_lock(ledger);
     hywait__ledger_see_user(ledger);
     watch->whole_queue = true;
     watch->shared = ledger->shared;
@@ -203,7 +203,7 @@ void hywait__watch_probe(struct hywait__watch *watch, hywait_queue *queue,
     watch->looking = true;
     watch->chain = (struct hywait__chain){
         .job = hywait__job_of(work), .name = work->name, .started_ns = started_ns};
-    pthread_mutex_lock(&queue->ledger->lock);
+    hywait__ledger_lock(queue->ledger);
     forecast(queue->ledger, watch);
     watch->tally = hywait__tally_for(&queue->ledger->tallies, work->name);
     pthread_mutex_unlock(&queue->ledger->lock);

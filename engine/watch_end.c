@@ -22,8 +22,7 @@ static double final_at_ns(const struct hywait__watch *watch)
     return fmax((double)(watch->final_ns - watch->forecast.started_ns), pending_at_ns(watch));
 }
 
-/* Work that ended before it was expected to: a small change is as likely as one ten times the size.
- */
+/* Work that ended unexpectedly early: a small change is as likely as one ten times the size. */
 static double early_end_ns(double expected_ns, double from_ns, double to_ns)
 {
     double least_ns = fmax(expected_ns - to_ns, HYWAIT__US);
@@ -50,8 +49,7 @@ int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place)
     return forecast->started_ns + (int64_t)ended_ns;
 }
 
-/* Follows the least of them, as a cold call says little about the next. Only a transfer may grow.
- */
+/* Follows the least of them, as a cold call says little of the next. Only a transfer may grow. */
 static float usual_closing_ns(const struct hywait__watch *watch)
 {
     float most_ns = (float)watch->usual_closing_ns * (watch->transfers ? 1.25F : 1.01F);
@@ -102,19 +100,28 @@ static void count(struct hywait_stats *tally, const struct hywait__watch *watch,
     }
 }
 
-/* A budget is about the program's whole loop, so it also counts the cold calls after the wait. */
+/* How much slower than warm the calls after the end were, going by the ones that the engine made.
+ */
+static double cold_after(const struct hywait__watch *watch)
+{
+    bool timed = watch->closing_ns >= 0 && watch->usual_closing_ns && !watch->transfers;
+    double closing_ns =
+        timed ? (double)hywait__max(watch->closing_ns - watch->usual_closing_ns, 0) : 0;
+    return watch->deepest_sleep_ns ? (double)watch->rehearsed_cold_ns + closing_ns : 0;
+}
+
+/* A budget is about the program's whole loop, so it also counts the cold calls between waits. */
 static void steer(struct hywait__ledger *ledger, const struct hywait__watch *watch,
                   const struct hywait_outcome *outcome)
 {
-    double cold_ns = (double)watch->rehearsed_cold_ns;
-    if (watch->cold_sleep_ns)
-        cold_ns += UNREHEARSED_COLD * hywait__host_cost((double)watch->cold_sleep_ns, 0).cold_ns;
-    int64_t now_ns = watch->began_ns + outcome->waited_ns;
-    int64_t period_ns =
-        now_ns - (ledger->last_wait_ended_ns ? ledger->last_wait_ended_ns : watch->began_ns);
-    ledger->last_wait_ended_ns = now_ns;
-    hywait__budget_steer(&ledger->budget, &ledger->spec, (double)outcome->late_ns + cold_ns,
-                         (double)outcome->cpu_ns + cold_ns, (double)period_ns);
+    struct hywait__spending spending = {
+        .began_ns = watch->began_ns,
+        .ended_ns = watch->began_ns + outcome->waited_ns,
+        .late_ns = (double)outcome->late_ns,
+        .cpu_ns = (double)outcome->cpu_ns,
+        .cold_ns = cold_after(watch) * (watch->cold_sleep_ns ? UNREHEARSED_COLD : 1),
+    };
+    hywait__budget_steer(&ledger->budget, &ledger->spec, &spending);
 }
 
 static void report(struct hywait__ledger *ledger, const struct hywait__watch *watch,
@@ -153,29 +160,21 @@ static void update_command(struct hywait__ledger *ledger, const struct hywait__w
         command->notifies = watch->notifies;
 }
 
-static void learn_about_host(const struct hywait__watch *watch)
+static void learn_about_host(const struct hywait__watch *watch, int64_t ended_ns)
 {
-    if (watch->cold_sleep_ns && watch->closing_ns >= 0 && watch->usual_closing_ns &&
-        !watch->transfers)
-        hywait__host_learn_cold(watch->cold_sleep_ns,
-                                hywait__max(watch->closing_ns - watch->usual_closing_ns, 0));
+    if (watch->deepest_sleep_ns && watch->status == CL_COMPLETE && !watch->notified) {
+        int64_t overslept_ns = hywait__min(watch->overslept_ns, watch->final_ns - ended_ns);
+        hywait__host_learn_cold(watch->deepest_sleep_ns, (int64_t)cold_after(watch) + overslept_ns);
+    }
     if (!watch->wakeups && watch->cpu_ns > WORTH_A_SLEEP_NS &&
         watch->cpu_ns < 10 * WORTH_A_SLEEP_NS)
         hywait__host_doubt();
 }
 
-void hywait__watch_end(struct hywait__watch *watch)
+static void settle(struct hywait__ledger *ledger, const struct hywait__watch *watch)
 {
-    bool final = watch->status <= CL_COMPLETE;
-    if (final && !watch->closed && !watch->probe && watch->event)
-        hywait__watch_close(watch);
-
-    learn_about_host(watch);
-
-    struct hywait__ledger *ledger = watch->queue->ledger;
-    pthread_mutex_lock(&ledger->lock);
     int64_t ended_ns = 0;
-    if (final) {
+    if (watch->status <= CL_COMPLETE) {
         /* Draws that are spread evenly, so that a forecast's shape survives in its samples. */
         ledger->draws += GOLDEN_RATIO_32;
         ended_ns = watch->notified ? watch->final_ns
@@ -185,10 +184,36 @@ void hywait__watch_end(struct hywait__watch *watch)
         if (watch->learns && watch->status == CL_COMPLETE && !watch->stalled_ns)
             teach(ledger, watch, ended_ns);
     }
+    learn_about_host(watch, ended_ns);
     update_command(ledger, watch);
     if (!watch->unreported)
         report(ledger, watch, ended_ns);
     HYWAIT__TRACE(wait, watch);
+}
+
+void hywait__ledger_lock(struct hywait__ledger *ledger)
+{
+    pthread_mutex_lock(&ledger->lock);
+    if (ledger->has_unsettled) {
+        ledger->has_unsettled = false;
+        settle(ledger, ledger->unsettled);
+    }
+}
+
+void hywait__watch_end(struct hywait__watch *watch)
+{
+    if (watch->status <= CL_COMPLETE && !watch->closed && !watch->probe && watch->event)
+        hywait__watch_close(watch);
+
+    struct hywait__ledger *ledger = watch->queue->ledger;
+    hywait__ledger_lock(ledger);
+    /* Every moment from here to the return is lateness, so the books are left to the next comer. */
+    if (watch->closed && !watch->override && !ledger->spec.policy->learn && !hywait__is_tracing()) {
+        *ledger->unsettled = *watch;
+        ledger->has_unsettled = true;
+    } else {
+        settle(ledger, watch);
+    }
     pthread_mutex_unlock(&ledger->lock);
     hywait__queue_release(watch->queue);
 }

@@ -80,7 +80,7 @@ bool hywait__watch_look(struct hywait__watch *watch)
         watch->stalled_ns = now_ns - watch->first_wait_ns;
         watch->status = ask(watch, false);
         watch->final_ns = now_ns;
-        watch->step.until_ns = 0;
+        watch->step = (struct hywait_step){0};
     }
     return watch->status <= CL_COMPLETE;
 }

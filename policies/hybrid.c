@@ -79,7 +79,8 @@ static struct hywait_step decide_power(void *state, const struct hywait_situatio
     struct hywait_aims aims = {.price = situation->price,
                                .wake_charge_ns =
                                    fmax(WAKE_CHARGE_NS, WAKE_CHARGE_SHARE * expected_ns),
-                               .least_backoff = situation->late_budget ? 0 : 0.5};
+                               .least_backoff = situation->late_budget ? 0 : 0.5,
+                               .guards = situation->late_budget};
     allow_for_backlog(situation, &aims);
     return choose(situation, aims);
 }

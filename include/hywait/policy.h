@@ -77,8 +77,11 @@ struct hywait_step {
     /* Where HYWAIT_NATIVE is not open, the engine stands in with the likest thing that is. */
     enum hywait_mechanism mechanism;
     int64_t until_ns; /* It is cut short for a deadline, a cancel and max-sleep. */
-    bool blind;       /* Do not start looking yet: HYWAIT_NATIVE will follow. */
-    bool rehearse;    /* First warm the driver's code with a marker, if that is safe. */
+    /* A sleep can be repeated, with a look after each, sparing a cold core the decisions. */
+    uint32_t repeats;
+    int64_t every_ns;
+    bool blind;    /* Do not start looking yet: HYWAIT_NATIVE will follow. */
+    bool rehearse; /* First warm the driver's code with a marker, if that is safe. */
 };
 
 struct hywait_outcome {
