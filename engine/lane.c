@@ -48,6 +48,7 @@ int hywait__lane_open(cl_event event, cl_command_queue queue, struct hywait__lan
     hywait__cl.clRetainEvent(event);
     lane->event = event;
     lane->queue = is_in_order(queue) ? queue : NULL;
+    lane->may_batch = lane->watch.driver->may_batch;
     lane->audited_ns = hywait__now();
     lane->due_ns = HYWAIT_FOREVER;
     TAILQ_INIT(&lane->entries);

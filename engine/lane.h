@@ -11,6 +11,7 @@ struct hywait__lane {
     /* Under the tracker's lock. */
     TAILQ_ENTRY(hywait__lane) link;
     cl_command_queue queue; /* NULL if no other entry may join. */
+    bool may_batch;
     struct hywait__entries entries;
     struct hywait__entry *cursor; /* The next to audit; NULL starts again from the last. */
     bool crowded;                 /* It has held two entries at once. */

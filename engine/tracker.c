@@ -94,12 +94,14 @@ int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *e
     pthread_mutex_lock(&tracker->lock);
     struct hywait__lane *lane = find_lane(tracker, queue);
     int error = lane ? enrol(tracker, entry, ticket) : 0;
+    bool may_batch = lane && lane->may_batch;
     int64_t by_ns = lane && !error ? hywait__lane_append(lane, entry) : HYWAIT_FOREVER;
     pthread_mutex_unlock(&tracker->lock);
     if (!lane)
         return start_lane(tracker, queue, entry, ticket);
-    if (!error)
-        hywait__cl.clFlush(queue); /* A failure reaches the entry when its own watch begins. */
+    /* Its own watch will flush again, in time for other drivers, and will see any failure. */
+    if (!error && may_batch)
+        hywait__cl.clFlush(queue);
     if (by_ns != HYWAIT_FOREVER)
         tracker->changed(tracker, by_ns);
     return error;

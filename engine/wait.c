@@ -63,7 +63,8 @@ static bool prepare(struct hywait__watch *watch, struct hywait__sleeper *sleeper
         return true;
     }
     if (watch->step.rehearse) {
-        watch->rehearsed_cold_ns = hywait__max(hywait__queue_rehearse(watch->queue), 0);
+        int64_t cold_ns = hywait__queue_rehearse(watch->queue);
+        watch->rehearsed_cold_ns = hywait__max(cold_ns, 0);
         watch->cold_sleep_ns = 0;
         HYWAIT__TRACE(rehearsal, watch, cold_ns);
         return true;

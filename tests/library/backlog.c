@@ -20,7 +20,8 @@ static struct flow pipeline(workload_fn workload, int64_t scale_ns, int rounds)
         running = next;
     }
     late_for(running);
-    return (struct flow){(double)(rig.sim->counters().busy_ns - busy_ns) / (double)(rig_now() - start_ns),
+    return (struct flow){(double)(rig.sim->counters().busy_ns - busy_ns) /
+                             (double)(rig_now() - start_ns),
                          (double)(rig_cpu_ns() - cpu_ns) / rounds};
 }
 
@@ -33,7 +34,6 @@ TEST_EACH(backlog, the_device_stays_busy_for_less_cpu, 8)
     play(workload, scale_ns, 50);
     struct score alone = play(workload, scale_ns, 200);
     struct flow flow = pipeline(workload, scale_ns, 1000);
-    cr_log_warn("%zu busy %.4f cpu %.0f alone %.0f", *each, flow.busy_share, flow.cpu_ns, alone.cpu_share * alone.round_ns);
     CHECK_BETWEEN(flow.busy_share, 0.995, 1);
     CHECK_BETWEEN(flow.cpu_ns, 0, (power ? 1.5 : 1) * alone.cpu_share * alone.round_ns);
     detach_and_close();
@@ -43,9 +43,7 @@ TEST_EACH(backlog, shorter_kernels_do_not_leave_the_device_dry_for_long, 2)
 {
     attach_simulated("", *each ? "power" : "balanced");
     pipeline(steady, 8 * MS, 100);
-    struct flow f = pipeline(steady, MS, *each ? 30 : 6);
-    struct flow g = pipeline(steady, MS, 200);
-    cr_log_warn("%zu busy %.4f then %.4f", *each, f.busy_share, g.busy_share);
-    CHECK_BETWEEN(g.busy_share, 0.99, 1);
+    pipeline(steady, MS, *each ? 30 : 6);
+    CHECK_BETWEEN(pipeline(steady, MS, 200).busy_share, 0.99, 1);
     detach_and_close();
 }
