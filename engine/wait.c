@@ -16,13 +16,19 @@ struct loop {
     int64_t deadline_ns;
     int64_t now_ns;
     int64_t spent_ns[HYWAIT_MECHANISMS];
+    struct hywait__watch *in_the_dark; /* One that the last look left so, or NULL. */
 };
 
-static bool look_at_all(const struct loop *loop)
+static bool look_at_all(struct loop *loop)
 {
     bool any_final = false;
-    for (size_t i = 0; i < loop->count; i++)
-        any_final |= hywait__watch_look(loop->watches[i]);
+    loop->in_the_dark = NULL;
+    for (size_t i = 0; i < loop->count; i++) {
+        struct hywait__watch *watch = loop->watches[i];
+        any_final |= hywait__watch_look(watch);
+        if (watch->in_the_dark)
+            loop->in_the_dark = watch;
+    }
     return any_final;
 }
 
@@ -139,14 +145,6 @@ static void spin(const struct loop *loop, const struct hywait__watch *leader)
     hywait__relax();
 }
 
-static struct hywait__watch *find_in_the_dark(const struct loop *loop)
-{
-    for (size_t i = 0; i < loop->count; i++)
-        if (loop->watches[i]->in_the_dark)
-            return loop->watches[i];
-    return NULL;
-}
-
 static int run(struct loop *loop, hywait_cancel *cancel)
 {
     struct hywait__watch *leader = loop->count ? loop->watches[0] : NULL;
@@ -164,11 +162,10 @@ static int run(struct loop *loop, hywait_cancel *cancel)
             return hywait__fail(ECANCELED, "the wait was cancelled");
         if (now_ns >= loop->deadline_ns)
             return hywait__fail(ETIMEDOUT, "the deadline passed");
-        struct hywait__watch *dark = find_in_the_dark(loop);
-        if (dark && !dark->closing)
+        if (loop->in_the_dark && !loop->in_the_dark->closing)
             return hywait__fail(ENOMEM, "no memory or no thread to learn the event's status");
-        if (dark) {
-            hywait__watch_close(dark);
+        if (loop->in_the_dark) {
+            hywait__watch_close(loop->in_the_dark);
             continue;
         }
         if (loop->count == 0) {
@@ -193,7 +190,8 @@ static int run(struct loop *loop, hywait_cancel *cancel)
 int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_t deadline_ns,
                       hywait_cancel *cancel)
 {
-    struct loop loop = {watches, count, hywait__this_sleeper(), deadline_ns, hywait__now(), {0}};
+    struct loop loop = {watches, count, hywait__this_sleeper(), deadline_ns, hywait__now(),
+                        {0},     NULL};
     if (!loop.sleeper)
         return hywait__fail(ENOMEM, "no memory to wait");
     struct hywait__enrolment outer =

@@ -36,9 +36,9 @@ struct hywait__watch {
     enum hywait__choice polling_works;
     enum hywait_driver_wait driver_wait;
     bool notified;
-    bool unreported; /* It lost a wait for any, so it is not a wait of its own. */
-    int64_t stalled_ns;
+    bool unreported;  /* It lost a wait for any, so it is not a wait of its own. */
     bool in_the_dark; /* For want of memory or a thread, looks may never find the end. */
+    int64_t stalled_ns;
     const void *notifies;
 
     /* What is expected. */

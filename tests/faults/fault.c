@@ -95,7 +95,7 @@ int fault_decide(const char *call, const void *place, const int *errors)
     if (!plan.place)
         note_visit(call, place, errors);
     else if (place == plan.place->address && ++visits == plan.visit)
-        strikes = findings->struck = true;
+        findings->struck = strikes = true;
     else
         strikes = plan.lasts && fault_struck_in(call);
     pthread_mutex_unlock(&lock);

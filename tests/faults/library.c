@@ -6,7 +6,10 @@
 #include "tests/faults/scene.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct rig rig;
 hywait_queue *queue;
@@ -150,6 +153,25 @@ static void use_cancel(void)
     scene_close();
 }
 
+static void use_trace(void)
+{
+    char path[32];
+    int fd = memfd_create("trace", MFD_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct job job;
+    scene_open();
+    PERSIST(hywait_trace_start(path));
+    job_start(&job);
+    PERSIST(hywait_finish(queue, HYWAIT_FOREVER, NULL));
+    job_check(&job, CL_COMPLETE);
+    int error = hywait_trace_stop(NULL);
+    if (error)
+        fault_excuse(__FILE__, __LINE__, "hywait_trace_stop", error);
+    REQUIRE(hywait_trace_stop(NULL) == -ENOENT);
+    close(fd);
+    scene_close();
+}
+
 int main(void)
 {
     static const struct script scripts[] = {
@@ -164,6 +186,7 @@ int main(void)
         {"callbacks", use_callbacks},
         {"queue callback", use_queue_callback},
         {"feed", use_feed},
+        {"trace", use_trace},
     };
     return fault_explore(scripts, COUNT_OF(scripts)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

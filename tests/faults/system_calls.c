@@ -43,6 +43,12 @@ WRAP(int, timerfd_create, (int clock, int flags), (clock, flags), -1, EMFILE)
 WRAP(int, memfd_create, (const char *name, unsigned flags), (name, flags), -1, EMFILE)
 WRAP(int, fcntl, (int fd, int command, long argument), (fd, command, argument), -1, EMFILE)
 WRAP(int, ftruncate, (int fd, off_t size), (fd, size), -1, EINTR)
+WRAP(int, open, (const char *path, int flags, mode_t mode), (path, flags, mode), -1, EMFILE)
+WRAP(int, flock, (int fd, int operation), (fd, operation), -1, ENOLCK)
+WRAP(ssize_t, pwrite, (int fd, const void *bytes, size_t size, off_t offset),
+     (fd, bytes, size, offset), -1, ENOSPC, EIO)
+WRAP(FILE *, fopencookie, (void *cookie, const char *mode, cookie_io_functions_t calls),
+     (cookie, mode, calls), NULL, ENOMEM)
 WRAP(int, getrusage, (int who, struct rusage *usage), (who, usage), -1, EPERM)
 
 WRAP(int, pthread_create,

@@ -35,9 +35,10 @@ static void check_that_a_trigger_ends_a_wait(bool resets)
 {
     int64_t trigger_ns = rig_now() + TRIGGER_AFTER_NS;
     rig.sim->at(trigger_ns, trigger, resets ? &resets : NULL);
-    CHECK_EQUAL(hywait_wait(stuck, hywait_after(5 * SECOND), OPTIONS(.cancel = token), NULL),
-                -ECANCELED);
+    cl_event event = launch(4 * SECOND);
+    CHECK_EQUAL(hywait_wait(event, HYWAIT_FOREVER, OPTIONS(.cancel = token), NULL), -ECANCELED);
     CHECK_BETWEEN(rig_now() - trigger_ns, 0, MS);
+    clReleaseEvent(event);
 }
 
 Test(waking, a_trigger_counts_though_the_token_is_reset_at_once)

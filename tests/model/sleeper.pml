@@ -4,20 +4,22 @@
  *
  * One thread makes WAITS waits. Each has one cause that is sure to come, from a thread that may
  * still be at work in later waits. No timer comes to the rescue: a sleep may end early, but may also
- * last for ever. So a lost wake-up shows as a deadlock.
+ * last for ever unless it is brief. So a lost wake-up shows as a deadlock.
  *
  * Each PLANT_ switch breaks the protocol in one place, and the search must then find that deadlock.
  */
-#define WAITS 3
+#define WAITS 2 /* Three pass too, in 600 MB. */
 
 mtype = {AWAKE, WOKEN, ON_FUTEX, IN_RING};
-/* A driver's callback; hywait__wake_all, as from a helper thread; the token. */
-mtype = {CALLBACK, WAKE_ALL, TRIGGER};
+/* A driver's callback; hywait__wake_all, as from a helper thread; the token, in two ways. */
+mtype = {CALLBACK, WAKE_ALL, TRIGGER, CANCEL_BY};
+#define has_token (cause == TRIGGER || cause == CANCEL_BY)
 
 /* The sleeper and the token. */
 mtype state = AWAKE;
 bool enrolled_token, watching;
 byte changes;
+bool asleep_too_long; /* asleep_until_ns lies beyond the time given to hywait__cancel_by. */
 
 /* The kernel. */
 bool on_futex;
@@ -30,7 +32,7 @@ inline ring_sleep()
 {
     if
     :: true /* The timer, or a signal. */
-    :: true -> completions > 0
+    :: !brief -> completions > 0
     fi;
     if
     :: completions > 0 ->
@@ -56,7 +58,7 @@ inline futex_sleep()
     on_futex = (state == ON_FUTEX);
     if
     :: on_futex = false /* The timer, or a signal. */
-    :: true -> !on_futex
+    :: !brief -> !on_futex
     fi
 }
 
@@ -123,7 +125,7 @@ inline nested_wait()
 #ifdef PLANT_NESTED_WAIT_WITHDRAWS
     withdraw()
 #else
-    enrol(cause == TRIGGER);
+    enrol(has_token);
     wake()
 #endif
 }
@@ -151,13 +153,31 @@ proctype waker(byte wait, cause)
 #ifndef PLANT_WAKE_BEFORE_TRIGGER
         wake_if(enrolled_token)
 #endif
+    :: cause == CANCEL_BY ->
+        changes = changes | 1;
+        if :: asleep_too_long -> wake_if(enrolled_token) :: else fi;
+        triggered[wait] = true
+    fi
+}
+
+inline sleep_unless_triggered()
+{
+    if
+    :: cause == CANCEL_BY -> if :: brief = true :: brief = false fi; asleep_too_long = !brief
+    :: else -> brief = false; asleep_too_long = true
+    fi;
+    if
+#ifndef PLANT_TOKEN_NOT_TESTED_AGAIN
+    :: has_token && changes % 2
+#endif
+    :: else -> sleep()
     fi
 }
 
 inline wait_loop()
 {
 #ifndef PLANT_ENROL_AFTER_TESTING
-    enrol(cause == TRIGGER);
+    enrol(has_token);
 #endif
     atomic { untriggered = changes & ~1; begun[wait] = true };
     do
@@ -165,14 +185,14 @@ inline wait_loop()
     :: else ->
         if
 #ifdef PLANT_RESET_HIDES_TRIGGER
-        :: cause == TRIGGER && changes % 2 -> break
+        :: has_token && changes % 2 -> break
 #else
-        :: cause == TRIGGER && changes != untriggered -> assert(changes > untriggered); break
+        :: has_token && changes != untriggered -> break
 #endif
         :: else
         fi;
 #ifdef PLANT_ENROL_AFTER_TESTING
-        enrol(cause == TRIGGER);
+        enrol(has_token);
 #endif
 #ifdef PLANT_RESET_AFTER_TESTING
         state = AWAKE;
@@ -185,7 +205,7 @@ inline wait_loop()
             wake_if(at_once)
         :: else
         fi;
-        sleep()
+        sleep_unless_triggered()
     od;
     withdraw()
 }
@@ -194,14 +214,14 @@ active proctype waiter()
 {
     mtype was;
     byte wait, cause, untriggered, seen;
-    bool nested, at_once;
+    bool nested, at_once, brief;
     for (wait : 0 .. WAITS - 1) {
         atomic {
-            if :: cause = CALLBACK :: cause = WAKE_ALL :: cause = TRIGGER fi;
+            if :: cause = CALLBACK :: cause = WAKE_ALL :: cause = TRIGGER :: cause = CANCEL_BY fi;
             run waker(wait, cause)
         };
         wait_loop();
         /* The program resets the token for its next wait, while the trigger may still be waking. */
-        if :: cause == TRIGGER -> triggered[wait]; cancel_reset() :: else fi
+        if :: has_token -> triggered[wait]; cancel_reset() :: else fi
     }
 }

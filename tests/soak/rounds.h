@@ -4,7 +4,7 @@
 
 #include "tests/support/rig.h"
 
-void rounds_begin(const struct rig *rig);
+void rounds_begin(const struct rig *opened);
 int rounds_play_one(void); /* Returns how many events or queues it waited for. */
 void rounds_end(void);
 
