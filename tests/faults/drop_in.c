@@ -136,11 +136,43 @@ static void use_callbacks(void)
     REQUIRE(calls == 2);
 }
 
+/* The last two calls are what a binding makes when asked for an event's queue. */
+static void release_and_revive(void *done)
+{
+    REQUIRE_OK(layer->clReleaseCommandQueue(queue));
+    REQUIRE_OK(layer->clRetainCommandQueue(queue));
+    REQUIRE_OK(layer->clReleaseCommandQueue(queue));
+    REQUIRE_OK(clSetUserEventStatus(done, CL_COMPLETE));
+}
+
+/* The driver sees a flush or a wait only once clFinish is under way. */
+static void release_once_waiting(void *done)
+{
+    struct simgpu_counters counters = rig.sim->counters();
+    if (counters.flushes + counters.waits)
+        release_and_revive(done);
+    else
+        rig.sim->at(rig_now() + JOB_NS, release_once_waiting, done);
+}
+
+static void use_release_in_mid_wait(void)
+{
+    begin(0);
+    cl_event gate = rig_user_event(&rig);
+    REQUIRE_OK(layer->clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
+    rig.sim->at(rig_now() + JOB_NS, release_once_waiting, gate);
+    REQUIRE_OK(layer->clFinish(queue));
+    REQUIRE_OK(clReleaseEvent(gate));
+    queue = layer->clCreateCommandQueue(rig.context, rig.device, 0, NULL);
+    end();
+}
+
 int main(void)
 {
     static const struct script scripts[] = {{"start-up", use_start_up},
                                             {"in order", use_in_order},
                                             {"out of order", use_out_of_order},
-                                            {"callbacks", use_callbacks}};
+                                            {"callbacks", use_callbacks},
+                                            {"early release", use_release_in_mid_wait}};
     return fault_explore(scripts, COUNT_OF(scripts)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -150,19 +150,32 @@ static cl_command_queue create_queue_with_properties(cl_context context, cl_devi
         properties);
 }
 
+/*
+ * Returns the count before. Once it is 0 it stays so, although a wait may keep the record, and the
+ * program may get at the queue again through an event.
+ */
+static unsigned count_handle(struct layer_queue *queue, int change)
+{
+    unsigned handles = queue ? atomic_load(&queue->handles) : 0;
+    while (handles &&
+           !atomic_compare_exchange_weak(&queue->handles, &handles, handles + (unsigned)change))
+        continue;
+    return handles;
+}
+
 static cl_int retain_queue(cl_command_queue handle)
 {
     struct layer_queue *queue = queue_find(handle);
     cl_int result = hywait__cl.clRetainCommandQueue(handle);
-    if (queue && result == CL_SUCCESS)
-        atomic_fetch_add(&queue->handles, 1);
+    if (result == CL_SUCCESS)
+        count_handle(queue, +1);
     return result;
 }
 
 static cl_int release_queue(cl_command_queue handle)
 {
     struct layer_queue *queue = queue_find(handle);
-    if (queue && atomic_fetch_sub(&queue->handles, 1) == 1)
+    if (count_handle(queue, -1) == 1)
         return queue_drop(queue);
     return hywait__cl.clReleaseCommandQueue(handle);
 }
