@@ -29,7 +29,8 @@ NULL. The status is *CL_COMPLETE*, the driver's negative code, or
 
 *hywait_on_queue*() runs _callback_ for each command that is enqueued or named
 through _queue_ from then on. _destroy_ runs after *hywait_detach*(3) and the last
-callback.
+callback. If a command is enqueued but its callback cannot be arranged, the call
+fails all the same; an event that it has given must still be released.
 
 Callbacks run one at a time on a thread of the library's. They may call OpenCL
 and hywait, and may block, though not until another callback has run.

@@ -53,8 +53,9 @@ hywait_options)*. Its _policy_ replaces the queue's for this wait. Its _cancel_
 is a token that ends the wait.
 
 A token cancels every wait that names it, from *hywait_cancel_trigger*() until
-*hywait_cancel_reset*(). The trigger is async-signal-safe. No wait may still name
-a token that is destroyed.
+*hywait_cancel_reset*(). A wait that is asleep is cancelled even if the reset
+follows at once. The trigger is async-signal-safe. No wait may still name a token
+that is destroyed.
 
 # RETURN VALUE
 
@@ -68,7 +69,7 @@ The waits return 0 when the work is final, or else a negative errno value.
 	A bad argument, event or policy.
 
 *-ENOMEM*, *-EIO*
-	Memory ran out, or a call to the driver failed.
+	Memory or threads ran out, or a call to the driver failed.
 
 # SEE ALSO
 
