@@ -46,6 +46,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct plan plan;
 static atomic_bool armed;
 
+/* Or each run would linger for a second. */
+__attribute__((visibility("default"))) const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "atexit_sleep_ms=0";
+}
+
 void fault_arm(void)
 {
     armed = true;
