@@ -6,10 +6,11 @@
 #include "engine/forget.h"
 #include "engine/queue.h"
 #include "engine/trace.h"
+#include "tools/tune/samples.h"
 
 /* A policy can settle into different habits by chance, so a short script is played several times.
  */
-#define MOST_TAKES 4
+#define MOST_TAKES 5
 #define ENOUGH_WAITS 2000
 #define ENOUGH_DEVICE_NS (4 * HYWAIT__SECOND)
 #define TICKS_PER_ITEM INT64_C(1000000000)
@@ -196,12 +197,14 @@ struct performance replay(const struct script *script, const char *policy, size_
     int64_t takes = hywait__min(ENOUGH_WAITS / (int64_t)script->waits,
                                 ENOUGH_DEVICE_NS / (script->device_ns + 1));
     takes = hywait__min(hywait__max(takes, 1), MOST_TAKES);
-    struct performance mean = {0};
+    double periods_ns[MOST_TAKES], cpus_ns[MOST_TAKES], wakeups[MOST_TAKES];
     for (int64_t seed = 0; seed < takes; seed++) {
         struct performance one = take(script, policy, warm_up, (uint64_t)seed);
-        mean.period_ns += one.period_ns / (double)takes;
-        mean.cpu_ns += one.cpu_ns / (double)takes;
-        mean.wakeups += one.wakeups / (double)takes;
+        periods_ns[seed] = one.period_ns;
+        cpus_ns[seed] = one.cpu_ns;
+        wakeups[seed] = one.wakeups;
     }
-    return mean;
+    return (struct performance){samples_quantile(periods_ns, (size_t)takes, 0.5),
+                                samples_quantile(cpus_ns, (size_t)takes, 0.5),
+                                samples_quantile(wakeups, (size_t)takes, 0.5)};
 }
