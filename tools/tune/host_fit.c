@@ -4,8 +4,8 @@
 
 #include "tools/tune/samples.h"
 
-/* Octaves, on the edges of the engine's own buckets. */
-#define FIRST_EDGE_NS 22000
+/* Octaves, with an edge at 200 us, where a Linux guest by default stops polling and idles. */
+#define FIRST_EDGE_NS 25000
 #define LEAST_SAMPLES 3
 #define DEEP_FACTOR 1.35
 #define MOST_NOISE 0.5
