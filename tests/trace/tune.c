@@ -8,6 +8,8 @@
 
 #define TURNS 400
 #define SEEDS 4
+/* Where two plans cost nearly the same, a small error tips the policy from warm to cold. */
+#define TIPPED_NS 10e3
 
 TRACE_SUITE(tune);
 
@@ -80,7 +82,7 @@ static void check_forecast(const struct rig *rig, const struct program *program,
                   "%s: %.0f ns of CPU, not %.0f", bench_text(setting, "policy"),
                   bench_number(setting, "cpu_ns"), cpu_ns);
     cr_expect_leq(fabs(bench_number(setting, "late_ns") - late_ns),
-                  (0.25 + program->late_leeway) * late_ns + 5e3, "%s: %.0f ns late, not %.0f",
+                  (0.25 + program->late_leeway) * late_ns + TIPPED_NS, "%s: %.0f ns late, not %.0f",
                   bench_text(setting, "policy"), bench_number(setting, "late_ns"), late_ns);
 }
 

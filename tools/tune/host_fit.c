@@ -100,7 +100,8 @@ bool fit_host(const struct recording *recording, struct simgpu_host *host)
     *host = fit.host;
     /* For a normal distribution, the mean deviation is 0.8 of the standard one. */
     host->noise = fmin(fit.deviations / fit.samples / 0.8, MOST_NOISE);
-    host->deep_sleep_ns = fit.first_deep_ns ? fit.first_deep_ns : host->deep_sleep_ns;
+    /* Timers may grow later before caches go cold, so they only ever raise the usual bound. */
+    host->deep_sleep_ns = hywait__max(fit.first_deep_ns, host->deep_sleep_ns);
     guess_cold(host);
     return true;
 }
