@@ -18,12 +18,6 @@
 #define DRIVER_SLACK_KIB 4096
 #define RESIDENT_SLACK_KIB 4096
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
-
 struct usage {
     long heap_kib, resident_kib;
     int rings, other_descriptors;
