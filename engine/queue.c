@@ -94,6 +94,14 @@ bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl
     return awaited_early && queue->driver->may_batch;
 }
 
+bool hywait__queue_is_idle(hywait_queue *queue)
+{
+    hywait__ledger_lock(queue->ledger);
+    bool idle = hywait__timeline_is_idle(&queue->ledger->timeline);
+    pthread_mutex_unlock(&queue->ledger->lock);
+    return idle;
+}
+
 int64_t hywait__queue_expected_ns(hywait_queue *queue, const struct hywait__work *work)
 {
     struct hywait__job job = hywait__job_of(work);

@@ -117,6 +117,9 @@ void hywait__queue_release(hywait_queue *queue);
  */
 bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl_event event);
 
+/* Whether all that was noted is known to have ended. */
+bool hywait__queue_is_idle(hywait_queue *queue);
+
 /* The expected duration of such work alone, or 0 if it is not known. */
 int64_t hywait__queue_expected_ns(hywait_queue *queue, const struct hywait__work *work);
 

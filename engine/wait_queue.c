@@ -51,13 +51,8 @@ static cl_int drain(hywait_queue *queue, struct hywait__request *request,
 cl_int hywait__drain(hywait_queue *queue, const struct hywait_options *options,
                      const struct hywait__closing *closing)
 {
-    if (closing) {
-        hywait__ledger_lock(queue->ledger);
-        bool idle = hywait__timeline_is_idle(&queue->ledger->timeline);
-        pthread_mutex_unlock(&queue->ledger->lock);
-        if (idle)
-            return closing->call(closing->argument);
-    }
+    if (closing && hywait__queue_is_idle(queue))
+        return closing->call(closing->argument);
     struct hywait__request request;
     hywait__read_options(&request, HYWAIT_FOREVER, options, NULL);
     return drain(queue, &request, closing);

@@ -3,7 +3,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${programs})
 include_directories(${PROJECT_SOURCE_DIR}/include ${OpenCL_INCLUDE_DIRS})
 
 # Programs that know nothing of the drop-in.
-add_executable(layer_subject subject.c subject_life.c subject_order.c subject_waits.c)
+add_executable(layer_subject subject.c subject_life.c subject_order.c subject_releases.c
+  subject_waits.c)
 add_executable(layer_random random_program.c)
 add_executable(layer_with_library with_library.c)
 target_link_libraries(layer_subject PRIVATE test_support)

@@ -97,14 +97,18 @@ static void take_queue(struct actor *actor)
     actor->in_order = actor->program->in_order[index];
 }
 
-static void launch(struct actor *actor)
+static void launch_for(struct actor *actor, uint64_t ticks)
 {
-    cl_uint values[] = {(cl_uint)pick(actor, 1000) | 1, (cl_uint)pick(actor, 1000), 0};
-    values[2] = (cl_uint)(pick(actor, 6) ? pick(actor, 10 * US) : pick(actor, 800 * US));
+    cl_uint values[] = {(cl_uint)pick(actor, 1000) | 1, (cl_uint)pick(actor, 1000), (cl_uint)ticks};
     for (cl_uint i = 0; i < COUNT_OF(values); i++)
         see(actor, clSetKernelArg(actor->kernel, i + 1, sizeof *values, &values[i]));
     advance(actor, clEnqueueNDRangeKernel(actor->queue, actor->kernel, 1, NULL, &(size_t){WORDS},
                                           &(size_t){1}, IN_TURN(actor)));
+}
+
+static void launch(struct actor *actor)
+{
+    launch_for(actor, pick(actor, pick(actor, 6) ? 10 * US : 800 * US));
 }
 
 static void read_back(struct actor *actor)
@@ -157,6 +161,21 @@ static void map_and_change(struct actor *actor)
     see_words(actor, words);
     words[pick(actor, WORDS)]++;
     advance(actor, clEnqueueUnmapMemObject(actor->queue, actor->buffer, words, IN_TURN(actor)));
+}
+
+/* Enough in a row for the drop-in to learn whether their releases wait. */
+static void use_temporaries(struct actor *actor)
+{
+    cl_mem own = actor->buffer;
+    for (uint64_t left = 1 + pick(actor, 6); left > 0; left--) {
+        cl_mem temporary = rig_buffer(actor->program->rig, BYTES, (cl_uint[WORDS]){0});
+        see(actor, clSetKernelArg(actor->kernel, 0, sizeof temporary, &temporary));
+        launch_for(actor, 400 * US);
+        advance(actor, clEnqueueCopyBuffer(actor->queue, temporary, own, 0, 0, sizeof(cl_uint),
+                                           IN_TURN(actor)));
+        see(actor, clReleaseMemObject(temporary));
+    }
+    see(actor, clSetKernelArg(actor->kernel, 0, sizeof own, &own));
 }
 
 static void blunder(struct actor *actor)
@@ -233,9 +252,9 @@ static void fail(struct actor *actor)
 static void *act(void *argument)
 {
     static void (*const steps[])(struct actor *) = {
-        launch,       launch,    launch,    launch,           launch, launch,        read_back,
-        read_back,    read_back, overwrite, map_and_change,   finish, wait_for_last, switch_queue,
-        switch_queue, blunder,   hold_up,   ask_for_callback, fail,
+        launch,       launch,    launch,    launch,           launch, launch,          read_back,
+        read_back,    read_back, overwrite, map_and_change,   finish, wait_for_last,   switch_queue,
+        switch_queue, blunder,   hold_up,   ask_for_callback, fail,   use_temporaries,
     };
     struct actor *actor = argument;
     actor->buffer = rig_buffer(actor->program->rig, BYTES, (cl_uint[WORDS]){1, 2, 3});

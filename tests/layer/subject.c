@@ -22,7 +22,8 @@ cl_uint read_word(cl_command_queue queue, cl_mem buffer)
 
 static const struct story *find_story(const char *name)
 {
-    const struct story *const lists[] = {wait_stories, order_stories, life_stories};
+    const struct story *const lists[] = {wait_stories, order_stories, life_stories,
+                                         release_stories};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct story *story = lists[i]; story->name; story++)
             if (strcmp(story->name, name) == 0)

@@ -10,7 +10,7 @@ struct story {
 };
 
 /* Each ends with {0}. */
-extern const struct story wait_stories[], order_stories[], life_stories[];
+extern const struct story wait_stories[], order_stories[], life_stories[], release_stories[];
 
 /* K(t) with no event. */
 void launch(const struct rig *rig, cl_command_queue queue, int64_t duration_ns);

@@ -49,6 +49,26 @@ Test(waits, a_transfer_that_spins_in_its_enqueue_comes_to_be_slept_in_front_of)
     assert_passes("never-stalls '' 40");
 }
 
+Test(waits, a_release_that_spins_comes_to_be_slept_in_front_of)
+{
+    assert_silent(shell("run --policy futex " SUBJECT " temporaries spin-release 20"));
+    cr_assert_geq(reported_number("waits"), 10);
+    cr_assert_gt(reported_number("queues.1.slept_ns"), 5 * 20000000);
+}
+
+Test(waits, releases_that_the_driver_makes_at_once_stay_so)
+{
+    assert_silent(shell(SUBJECT " prompt-releases spin-release"));
+    assert_passes("prompt-releases spin-release");
+    assert_passes("unstalled-releases '' 40");
+}
+
+Test(waits, callbacks_and_exit_handlers_may_release)
+{
+    assert_passes("late-releases spin-release");
+    assert_passes("late-releases spin-release,prompt-callbacks");
+}
+
 Test(waits, a_batching_driver_is_flushed_after_the_event_that_is_waited_for)
 {
     assert_passes("first-of-many batch 100");

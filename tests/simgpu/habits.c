@@ -242,6 +242,37 @@ Test(habits, a_transfer_spins_in_its_enqueue)
     CHECK_EQUAL(under("spin-enqueue", ms_to_enqueue_behind_a_gate), 0);
 }
 
+static int64_t ms_to_release(cl_mem buffer)
+{
+    cl_command_queue other = rig_queue(&rig, 0);
+    clReleaseEvent(rig_run(&rig, other, 5 * MS));
+    int64_t started_ns = rig_now();
+    clReleaseMemObject(buffer);
+    int64_t took_ns = rig_now() - started_ns;
+    clFinish(other);
+    clReleaseCommandQueue(other);
+    return (took_ns + MS / 2) / MS;
+}
+
+static int64_t ms_to_release_a_new_buffer(void)
+{
+    return ms_to_release(rig_buffer(&rig, 1, NULL));
+}
+
+static int64_t ms_to_release_a_used_buffer(void)
+{
+    cl_mem buffer = rig_buffer(&rig, 1, NULL);
+    clEnqueueWriteBuffer(rig.queue, buffer, CL_TRUE, 0, 1, "", 0, NULL, NULL);
+    return ms_to_release(buffer);
+}
+
+Test(habits, a_release_spins_through_the_work_of_other_queues)
+{
+    CHECK_EQUAL(under("", ms_to_release_a_used_buffer), 0);
+    CHECK_EQUAL(under("spin-release", ms_to_release_a_used_buffer), 5);
+    CHECK_EQUAL(under("spin-release", ms_to_release_a_new_buffer), 0);
+}
+
 static int64_t failures_in_twelve(void)
 {
     int64_t failures = 0;

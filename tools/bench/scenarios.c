@@ -47,6 +47,7 @@ static const struct scenario scenarios[] = {
     {"fetch-image", story_blocking_image_read, {15 * MS}, .most_cpu = 0.1, .least_speed = 0.99},
     {"fetch-finish", story_read_then_finish, {15 * MS}, .most_cpu = 0.1, .least_speed = 0.99},
     {"pageable-read", story_read_then_finish, {50 * MS}, .least_speed = 0.99},
+    {"temporary", story_release_temporary, {15 * MS}, .most_cpu = 0.1, .least_speed = 0.99},
     {"throttle-low",
      story_finish,
      {20 * MS},
@@ -146,6 +147,7 @@ static struct stage *create_stage(const struct bench_cell *cell)
     struct stage *stage = bench_allocate(1, sizeof *stage);
     while (stage->count < STAGE_MAX_QUEUES && scenario->durations_ns[stage->count])
         add_queue(stage, cell);
+    stage->device = cell->device;
     stage->host_work_ns = scenario->host_work_ns;
     stage->fetched = bench_allocate(STAGE_BYTES, 1);
     stage->expected = bench_allocate(STAGE_BYTES, 1);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tools/bench/device.h"
 #include "tools/bench/kernel.h"
 
 void story_wait_for_event(struct stage *stage)
@@ -74,6 +75,20 @@ void story_read_then_finish(struct stage *stage)
     read_buffer(stage, CL_FALSE);
     stage->watched_ns += hywait__now() - start_ns;
     bench_check_cl(clFinish(stage->queues[0]), "clFinish");
+    check_bytes(stage, stage->fetched);
+}
+
+/* As BLAS libraries do. Some drivers wait for the kernel inside the release. */
+void story_release_temporary(struct stage *stage)
+{
+    cl_mem temporary = bench_buffer(stage->device, STAGE_BYTES, NULL);
+    bench_check_cl(clSetKernelArg(stage->kernels[0], 0, sizeof temporary, &temporary),
+                   "clSetKernelArg");
+    launch_before_fetch(stage);
+    int64_t start_ns = hywait__now();
+    bench_check_cl(clReleaseMemObject(temporary), "clReleaseMemObject");
+    stage->watched_ns += hywait__now() - start_ns;
+    read_buffer(stage, CL_TRUE);
     check_bytes(stage, stage->fetched);
 }
 

@@ -10,6 +10,7 @@
 
 /* A story's objects: a queue and a kernel for each of its durations, and data to fetch. */
 struct stage {
+    const struct bench_device *device;
     size_t count;
     cl_command_queue queues[STAGE_MAX_QUEUES];
     hywait_queue *attached[STAGE_MAX_QUEUES]; /* Under the library only. */
@@ -26,7 +27,8 @@ void story_finish(struct stage *stage);
 void story_blocking_read(struct stage *stage);
 void story_blocking_map(struct stage *stage);
 void story_blocking_image_read(struct stage *stage);
-void story_read_then_finish(struct stage *stage); /* Watches the time inside the read. */
+void story_read_then_finish(struct stage *stage);  /* Watches the time inside the read. */
+void story_release_temporary(struct stage *stage); /* Watches the time inside the release. */
 void story_linked_queues(struct stage *stage);
 void story_work_between(struct stage *stage);
 void story_wait_for_any(

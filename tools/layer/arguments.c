@@ -58,14 +58,16 @@ void arguments_set(struct arguments *arguments, unsigned index, size_t size, con
 {
     struct argument_history *history = &arguments->history[index];
     uint64_t bit = UINT64_C(1) << index, number = read_value(size, value);
+    arguments->values[index] = number;
     if (!LOAD(history->is_number)) {
         if (size == sizeof(void *) && (!value || may_be_handle(number))) {
             arguments->scalars &= ~bit;
+            arguments->handles |= bit;
             return;
         }
         STORE(history->is_number, true);
     }
-    arguments->values[index] = number;
+    arguments->handles &= ~bit;
     arguments->scalars |= bit;
     arguments->integers |= size <= sizeof number ? bit : 0;
 }

@@ -28,6 +28,7 @@ struct argument_history {
 /* What one kernel object's arguments are set to. */
 struct arguments {
     uint64_t scalars;  /* A bit for each that is not a handle. */
+    uint64_t handles;  /* A bit for each that may be one. */
     uint64_t integers; /* A bit for each that may be a count. */
     struct argument_history *history;
     uint64_t values[ARGUMENTS_MAX];

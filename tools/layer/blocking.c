@@ -193,7 +193,8 @@ static cl_int block(struct layer_queue *queue, struct transfer *transfer)
         return make_own_call(transfer);
 
     queue_hold(queue);
-    bool unproven = is_write && behind_work && !stall_is_expected(&queue->stalls, transfer);
+    bool unproven =
+        is_write && behind_work && !stall_is_expected(&queue->stalls, stall_key(transfer));
     cl_int result =
         unproven ? stall_probe(&queue->stalls, transfer) : sleep_through(queue, transfer);
     queue_drop(queue);
@@ -212,7 +213,7 @@ static cl_int count_as_wait(cl_int (*run)(struct layer_queue *, struct transfer 
 static cl_int enqueue_unless_stalling(struct layer_queue *queue, struct transfer *transfer)
 {
     bool may_stall = has_work_ahead(queue, transfer) && !queue->reordered;
-    if (may_stall && stall_is_expected(&queue->stalls, transfer))
+    if (may_stall && stall_is_expected(&queue->stalls, stall_key(transfer)))
         return count_as_wait(sleep_through, queue, transfer);
     int64_t started_ns = accounts_are_kept() ? hywait__now() : 0;
     cl_int result = may_stall ? stall_probe(&queue->stalls, transfer) : make_own_call(transfer);

@@ -27,8 +27,8 @@ cl_icd_dispatch hywait__cl;
 static cl_icd_dispatch table;
 
 static void (*const parts[])(cl_icd_dispatch *) = {
-    intercept_queues, intercept_kernels,   intercept_commands,   intercept_transfers,
-    intercept_waits,  intercept_callbacks, intercept_extensions,
+    intercept_queues, intercept_kernels,  intercept_commands,  intercept_transfers,
+    intercept_waits,  intercept_releases, intercept_callbacks, intercept_extensions,
 };
 
 cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,

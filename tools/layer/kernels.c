@@ -4,6 +4,7 @@
 #include "tools/layer/arguments.h"
 #include "tools/layer/layer.h"
 #include "tools/layer/queues.h"
+#include "tools/layer/releases.h"
 #include "tools/layer/shared/rules.h"
 
 #define BUCKETS 2048
@@ -156,8 +157,11 @@ static void note_launch(struct layer_queue *queue, cl_kernel handle, cl_uint dim
 {
     const struct kernel *kernel = find_kernel(handle);
     struct argument_digest digest = {0};
-    if (kernel)
+    if (kernel) {
         digest = arguments_digest(&kernel->arguments);
+        for (uint64_t left = kernel->arguments.handles; left; left &= left - 1)
+            release_note_use(kernel->arguments.values[__builtin_ctzll(left)]);
+    }
     struct hywait__work work =
         hywait__kernel_work(kernel ? kernel->family->name : unknown_name, digest.steady, dimensions,
                             global_size, local_size);

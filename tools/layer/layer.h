@@ -4,11 +4,16 @@
 
 #include "engine/cl.h"
 
+/* Asks the driver for a value of fixed size. True if it answered. */
+#define GET(call, object, name, value) \
+    (hywait__cl.call(object, name, sizeof(value), &(value), NULL) == CL_SUCCESS)
+
 void intercept_queues(cl_icd_dispatch *table);
 void intercept_kernels(cl_icd_dispatch *table);
 void intercept_commands(cl_icd_dispatch *table);
 void intercept_transfers(cl_icd_dispatch *table);
 void intercept_waits(cl_icd_dispatch *table);
+void intercept_releases(cl_icd_dispatch *table);
 void intercept_callbacks(cl_icd_dispatch *table);
 void intercept_extensions(cl_icd_dispatch *table);
 

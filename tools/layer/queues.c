@@ -12,6 +12,9 @@
 
 #define EVENT_POLICY_SLOTS 1024
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* For the list. */
+static LIST_HEAD(, layer_queue) queues;
+
 /* For rules on kernels. A collision or a race only gives one wait another policy. */
 static bool policies_follow_kernels;
 static struct event_policy {
@@ -39,6 +42,7 @@ void queue_note(struct layer_queue *queue, const struct hywait__work *work, cons
                 const cl_event *event)
 {
     atomic_store_explicit(&queue->pending, true, memory_order_relaxed);
+    atomic_store_explicit(&queue->may_stall_release, true, memory_order_relaxed);
     if (policies_follow_kernels)
         remember_policy(queue, policy, event ? *event : NULL);
     if (hywait__queue_note(queue->engine, work, event ? *event : NULL))
@@ -70,12 +74,47 @@ struct layer_queue *queue_hold(struct layer_queue *queue)
     return queue;
 }
 
+static void lock_list(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void unlock_list(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* Returns the count before. Once it is 0 it stays so. */
+static unsigned change_unless_zero(atomic_uint *counter, int change)
+{
+    unsigned count = *counter;
+    while (count && !atomic_compare_exchange_weak(counter, &count, count + (unsigned)change))
+        continue;
+    return count;
+}
+
+size_t queues_hold_busy(cl_context context, struct layer_queue **held, size_t room)
+{
+    size_t count = 0;
+    lock_list();
+    for (struct layer_queue *queue = LIST_FIRST(&queues); queue && count < room;
+         queue = LIST_NEXT(queue, link))
+        if (queue->context == context && queue->may_stall_release && !queue->reordered &&
+            !hywait__queue_is_idle(queue->engine) && change_unless_zero(&queue->users, +1))
+            held[count++] = queue;
+    unlock_list();
+    return count;
+}
+
 /* The last user gives the driver the program's last release. */
 cl_int queue_drop(struct layer_queue *queue)
 {
     if (!queue || atomic_fetch_sub(&queue->users, 1) != 1)
         return CL_SUCCESS;
     cl_command_queue handle = queue->handle;
+    lock_list();
+    LIST_REMOVE(queue, link);
+    unlock_list();
     account_close(handle);
     queue->engine->layer_data = NULL;
     hywait_detach(queue->engine);
@@ -130,6 +169,10 @@ cl_command_queue queue_adopt(cl_command_queue handle, const cl_queue_properties 
                                   .handles = 1,
                                   .users = 1,
                                   .recent_block_ns = HYWAIT__MS};
+    (void)GET(clGetCommandQueueInfo, handle, CL_QUEUE_CONTEXT, queue->context);
+    lock_list();
+    LIST_INSERT_HEAD(&queues, queue, link);
+    unlock_list();
     account_open(engine, index, name, policy);
     engine->layer_data = queue;
     return handle;
@@ -150,17 +193,10 @@ static cl_command_queue create_queue_with_properties(cl_context context, cl_devi
         properties);
 }
 
-/*
- * Returns the count before. Once it is 0 it stays so, although a wait may keep the record, and the
- * program may get at the queue again through an event.
- */
+/* After its last release, the program may get at a queue that a wait keeps through an event. */
 static unsigned count_handle(struct layer_queue *queue, int change)
 {
-    unsigned handles = queue ? atomic_load(&queue->handles) : 0;
-    while (handles &&
-           !atomic_compare_exchange_weak(&queue->handles, &handles, handles + (unsigned)change))
-        continue;
-    return handles;
+    return queue ? change_unless_zero(&queue->handles, change) : 0;
 }
 
 static cl_int retain_queue(cl_command_queue handle)
@@ -192,6 +228,7 @@ static cl_int set_queue_property(cl_command_queue handle, cl_command_queue_prope
 
 void intercept_queues(cl_icd_dispatch *table)
 {
+    pthread_atfork(lock_list, unlock_list, unlock_list);
     policies_follow_kernels = rules_name_kernels();
     table->clCreateCommandQueue = create_queue;
     table->clCreateCommandQueueWithProperties = create_queue_with_properties;

@@ -2,6 +2,8 @@
 #ifndef HYWAIT_TOOLS_LAYER_QUEUES_H
 #define HYWAIT_TOOLS_LAYER_QUEUES_H
 
+#include <sys/queue.h>
+
 #include "engine/queue.h"
 #include "tools/layer/gate.h"
 #include "tools/layer/splitting.h"
@@ -12,12 +14,15 @@ struct layer_queue {
     cl_command_queue handle;
     struct gate gate;
     atomic_bool pending;               /* Something was enqueued since the queue was last empty. */
+    atomic_bool may_stall_release;     /* The same, since a release last waited for it. */
     const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
 
     atomic_bool reordered;           /* It was made out-of-order or in-order after its creation. */
     atomic_uint handles;             /* The program's references. */
     atomic_uint users;               /* One for all of those, and one for each wait in progress. */
     _Atomic int64_t recent_block_ns; /* A fading maximum of its blocking transfers' times. */
+    cl_context context;
+    LIST_ENTRY(layer_queue) link;
     struct stalls stalls;
     struct splitting splitting; /* Belongs to the holder of the gate. */
 };
@@ -41,6 +46,9 @@ static inline struct layer_queue *queue_enter(cl_command_queue handle)
 /* Keeps the queue alive through a wait, in which another thread may release it. NULL is allowed. */
 struct layer_queue *queue_hold(struct layer_queue *queue);
 cl_int queue_drop(struct layer_queue *queue);
+
+/* Holds those of the context's queues that may have unfinished work, and returns how many. */
+size_t queues_hold_busy(cl_context context, struct layer_queue **held, size_t room);
 
 /* Tells the engine of a command that the driver accepted, with its kernel's policy or NULL. */
 void queue_note(struct layer_queue *queue, const struct hywait__work *work, const char *policy,

@@ -9,9 +9,11 @@
 
 #include <stdatomic.h>
 
+#include "engine/os.h"
 #include "tools/layer/transfer.h"
 
 #define STALL_SLOTS 32
+#define STALL_NS (200 * HYWAIT__US) /* A quicker call has not waited. */
 
 /* All zero knows nothing. Threads that race here only make a call be probed sooner or later. */
 struct stalls {
@@ -23,7 +25,20 @@ struct stalls {
     atomic_int first_writes;
 };
 
-bool stall_is_expected(struct stalls *stalls, const struct transfer *transfer);
+static inline uint64_t stall_size_class(uint64_t size)
+{
+    return (uint64_t)__builtin_clzll(size | 1);
+}
+
+/* A key stands for calls that are alike. Each true answer uses up some trust. */
+bool stall_is_expected(struct stalls *stalls, uint64_t key);
+bool stall_is_suspected(const struct stalls *stalls, uint64_t key);
+
+/* After a slow call. It is proven to have waited if the work was complete at its return. */
+void stall_learn(struct stalls *stalls, uint64_t key, bool proven, int proofs_needed);
+void stall_forget(struct stalls *stalls, uint64_t key);
+
+uint64_t stall_key(const struct transfer *transfer);
 
 /* Makes the program's own call, with work pending, and learns from it. */
 cl_int stall_probe(struct stalls *stalls, struct transfer *transfer);

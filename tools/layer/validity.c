@@ -2,10 +2,8 @@
  * The driver remains the judge of a call, and the source of its error code. These checks only say
  * whether it may be put off: one that fails them is made at once.
  */
+#include "tools/layer/layer.h"
 #include "tools/layer/transfer.h"
-
-#define GET(call, object, name, value) \
-    (hywait__cl.call(object, name, sizeof(value), &(value), NULL) == CL_SUCCESS)
 
 static bool fits(size_t offset, size_t size, size_t limit)
 {

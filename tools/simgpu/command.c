@@ -1,5 +1,5 @@
 /* The order in which commands start, end and are signalled. */
-#include "tools/simgpu/command.h"
+#include "tools/simgpu/memory.h"
 
 #include <stdlib.h>
 
@@ -32,7 +32,7 @@ cl_event sim_create_event(cl_context context, cl_command_queue queue, cl_command
     event->context = context;
     event->queue = queue;
     event->type = type;
-    event->serial = ++serial;
+    event->serial = context->last_serial = ++serial;
     event->queued_ns = sim.now_ns;
     event->closes_batch = !queue || !sim.habits.batch || !is_in_order(queue);
     STAILQ_INIT(&event->dependents);
@@ -55,6 +55,7 @@ static void start(cl_event event)
     event->end_ns = event->start_ns + command->duration_ns;
     event->stage = SIM_STARTED;
     event->queue->running++;
+    LIST_INSERT_HEAD(&event->context->running, event, in_running);
     sim_schedule(SIM_DEVICE, event->end_ns, sim_end_command, event);
 }
 
@@ -134,6 +135,7 @@ void sim_end_command(void *ended)
     sim.counters.busy_ns += command->duration_ns;
     if (queue) {
         queue->running--;
+        LIST_REMOVE(event, in_running);
         queue->last_end_order = event->end_order;
         if (queue->barrier == event)
             queue->barrier = NULL;
@@ -204,8 +206,11 @@ static cl_event add_command(const struct sim_request *request, const struct sim_
     cl_command_queue queue = request->queue;
     cl_event event = sim_create_event(queue->context, queue, request->type);
     sim_hold(event); /* Until it is signalled. */
-    sim_hold(command->held[0]);
-    sim_hold(command->held[1]);
+    for (size_t i = 0; i < SIM_COUNT(command->held); i++) {
+        sim_hold(command->held[i]);
+        if (command->held[i])
+            command->held[i]->used = true;
+    }
     event->command = *command;
     event->blockers = 1; /* Until it is submitted. */
     event->earliest_end_ns = sim.now_ns;

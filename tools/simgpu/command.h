@@ -75,6 +75,7 @@ struct _cl_event {
     STAILQ_HEAD(, sim_dependent) dependents;
     STAILQ_HEAD(, sim_callback) callbacks;
     TAILQ_ENTRY(_cl_event) in_queue;
+    LIST_ENTRY(_cl_event) in_running;
     STAILQ_ENTRY(_cl_event) in_unpublished;
 };
 
@@ -107,6 +108,8 @@ void sim_wait(size_t count, const cl_event *events);
 void sim_finish(cl_command_queue queue);
 /* Blocks while the device works towards the event: never behind a user event that is unset. */
 void sim_stall(cl_event event, bool spinning);
+/* Spins while the device works on what any queue of the context has been given so far. */
+void sim_stall_context(cl_context context);
 /* A synchronisation point: the host now sees all that ended up to this place in the order. */
 void sim_synchronise(uint64_t end_order);
 void sim_publish_later(cl_event event);

@@ -22,7 +22,8 @@
 
 struct sim_habits {
     unsigned sleep_wait, prompt_callbacks, lazy, batch, status_in_wait, blocking_query;
-    unsigned publish_in_wait, spin_enqueue, mute_failures, shared_device, coarse_timers;
+    unsigned publish_in_wait, spin_enqueue, spin_release, mute_failures, shared_device,
+        coarse_timers;
     unsigned fail_every, devices;
 };
 
@@ -152,6 +153,8 @@ struct _cl_context {
     cl_context_properties properties[5];
     size_t properties_size;
     LIST_HEAD(, sim_svm) svm;
+    LIST_HEAD(, _cl_event) running;
+    uint64_t last_serial; /* Of its events. */
 };
 
 cl_platform_id sim_platform(void);

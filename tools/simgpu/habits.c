@@ -26,6 +26,7 @@ static const struct word words[] = {
     {"blocking-query", FIELD(blocking_query), 1, false},
     {"publish-in-wait", FIELD(publish_in_wait), 1, false},
     {"spin-enqueue", FIELD(spin_enqueue), 1, false},
+    {"spin-release", FIELD(spin_release), 1, false},
     {"mute-failures", FIELD(mute_failures), 1, false},
     {"shared-device", FIELD(shared_device), 1, false},
     {"coarse-timers", FIELD(coarse_timers), 1, false},

@@ -16,8 +16,10 @@ static void clean_up_memory(void *object)
         next = LIST_NEXT(mapping, link);
         free(mapping);
     }
-    if (memory->whole)
+    if (memory->whole) {
+        memory->whole->parts--;
         return;
+    }
     free(memory->data);
     if (!(memory->flags & CL_MEM_USE_HOST_PTR))
         free(memory->mirror);
@@ -108,6 +110,7 @@ static cl_mem create_sub_buffer(cl_mem whole, cl_mem_flags flags, cl_buffer_crea
     part->size = region->size;
     part->data = whole->data + region->origin;
     part->whole = whole;
+    whole->parts++;
     part->offset = region->origin;
     return sim_result(part, CL_SUCCESS, error);
 }
@@ -161,6 +164,11 @@ static cl_int retain_memory(cl_mem memory)
 
 static cl_int release_memory(cl_mem memory)
 {
+    if (sim.habits.spin_release && sim_is(memory, SIM_MEMORY)) {
+        SIM_CALL;
+        if (memory->object.references == 1 && memory->used && !memory->whole && !memory->parts)
+            sim_stall_context(memory->context);
+    }
     return sim_release(memory, SIM_MEMORY, CL_INVALID_MEM_OBJECT);
 }
 

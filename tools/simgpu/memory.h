@@ -15,6 +15,8 @@ struct _cl_mem {
     char *mirror; /* The program's memory with CL_MEM_USE_HOST_PTR; else made at the first map. */
     cl_mem whole; /* Of a sub-buffer. */
     size_t offset;
+    size_t parts; /* Its sub-buffers. */
+    bool used;    /* By a command. */
     cl_image_format format;
     size_t pixel_size, width, height, mirror_pitch;
     LIST_HEAD(, sim_mapping) mappings;

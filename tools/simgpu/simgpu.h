@@ -5,6 +5,7 @@
  *   lazy           batch               status-in-wait      blocking-query
  *   publish-in-wait                    spin-enqueue        mute-failures
  *   shared-device  coarse-timers       fail-every=N        devices=N
+ *   spin-release
  *
  * docs/simulated-gpu.md says what each does.
  */

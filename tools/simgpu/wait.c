@@ -96,3 +96,18 @@ void sim_stall(cl_event event, bool spinning)
         sim_pause(0, spinning);
     sim_drop(event);
 }
+
+static bool is_working_up_to(cl_context context, uint64_t serial)
+{
+    cl_event event = LIST_FIRST(&context->running);
+    while (event && event->serial > serial)
+        event = LIST_NEXT(event, in_running);
+    return event != NULL;
+}
+
+void sim_stall_context(cl_context context)
+{
+    uint64_t serial = context->last_serial;
+    while (is_working_up_to(context, serial))
+        sim_pause(0, true);
+}
