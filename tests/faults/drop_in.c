@@ -3,6 +3,7 @@
  * layer is linked in, and this program stands in for the loader.
  */
 #include "tests/faults/fault.h"
+#include "tools/layer/queues.h"
 
 #include <CL/cl_layer.h>
 #include <stdlib.h>
@@ -145,11 +146,9 @@ static void release_and_revive(void *done)
     REQUIRE_OK(clSetUserEventStatus(done, CL_COMPLETE));
 }
 
-/* The driver sees a flush or a wait only once clFinish is under way. */
 static void release_once_waiting(void *done)
 {
-    struct simgpu_counters counters = rig.sim->counters();
-    if (counters.flushes + counters.waits)
+    if (queue_find(queue)->users > 1)
         release_and_revive(done);
     else
         rig.sim->at(rig_now() + JOB_NS, release_once_waiting, done);
