@@ -55,7 +55,8 @@ aborts, and starts no thread until one is needed.
 A structure that begins with _size_ has it set by the caller, so that it can grow
 in later versions.
 
-It needs Linux. Where io_uring is refused, it sleeps on a futex instead.
+It needs Linux. Where io_uring is refused, it sleeps on a futex instead. So do
+threads beyond the 64th to want a ring, as each ring takes a descriptor.
 
 # SEE ALSO
 

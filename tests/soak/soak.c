@@ -11,8 +11,7 @@
 
 #define STAGES 10
 #define WARM_UP_STAGES 2
-#define SLEEPERS 3 /* This thread and the watcher's two each open a ring when they first need it. \
-                    */
+#define SLEEPERS 3 /* This thread and the watcher's two open a ring when they need it. */
 /* The engine's tables fill up to their bounds; a real driver keeps pools of its own. */
 #define HEAP_SLACK_KIB 256
 #define DRIVER_SLACK_KIB 4096
