@@ -25,7 +25,7 @@ static bool look_at_all(struct loop *loop)
     loop->in_the_dark = NULL;
     for (size_t i = 0; i < loop->count; i++) {
         struct hywait__watch *watch = loop->watches[i];
-        any_final |= hywait__watch_look(watch);
+        any_final |= watch->closed || hywait__watch_look(watch);
         if (watch->in_the_dark)
             loop->in_the_dark = watch;
     }

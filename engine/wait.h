@@ -5,9 +5,10 @@
 #include "engine/watch.h"
 
 /*
- * Waits until at least one watch is final (0), the deadline passes (-ETIMEDOUT) or the token, which
- * may be NULL, is triggered (-ECANCELED). It looks at every watch at least once, and may be called
- * again on any set that holds them, also after -ENOMEM. With no watches it only sleeps.
+ * Waits until at least one watch is final or closed (0), the deadline passes (-ETIMEDOUT) or the
+ * token, which may be NULL, is triggered (-ECANCELED). It looks at every watch at least once, and
+ * may be called again on any set that holds them, also after -ENOMEM. With no watches it only
+ * sleeps.
  */
 int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_t deadline_ns,
                       hywait_cancel *cancel);

@@ -21,7 +21,7 @@ static cl_int wait_in_driver(void *argument)
 static int wait_for_one(cl_event event, struct hywait__request *request, cl_int *status)
 {
     struct event_list list = {1, &event};
-    const struct hywait__closing closing = {wait_in_driver, &list};
+    const struct hywait__closing closing = {.call = wait_in_driver, .argument = &list};
     struct hywait__terms terms = request->terms;
     terms.closing = hywait__is_plain(request) ? &closing : NULL;
     struct hywait__watch watch;
@@ -202,7 +202,7 @@ cl_int hywait__wait_for_events(cl_uint count, const cl_event *events,
                                const struct hywait_options *options)
 {
     struct event_list list = {count, events};
-    const struct hywait__closing closing = {wait_in_driver, &list};
+    const struct hywait__closing closing = {.call = wait_in_driver, .argument = &list};
     /* What is wrong with a call is for the driver to say. */
     if (count == 0 || !events ||
         (count > 1 && (!share_a_context(count, events) || flush_all(count, events))))

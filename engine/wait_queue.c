@@ -33,7 +33,7 @@ static cl_int drain(hywait_queue *queue, struct hywait__request *request,
                     const struct hywait__closing *closing)
 {
     struct hywait__watch watch;
-    const struct hywait__closing finish = {finish_or_wait_for_marker, &watch};
+    const struct hywait__closing finish = {.call = finish_or_wait_for_marker, .argument = &watch};
     request->terms.closing = closing ? closing : &finish;
     request->terms.transfers = closing != NULL;
     hywait__watch_queue(&watch, queue, &request->terms);

@@ -8,6 +8,8 @@
 struct hywait__closing {
     cl_int (*call)(void *argument);
     void *argument;
+    const bool
+        *did_not_wait; /* If not NULL, the call may set this: the work can still be pending. */
 };
 
 /* About 1 KiB. One thread uses it at a time, and it must not move between begin and end. */
@@ -102,7 +104,7 @@ int64_t hywait__watch_stalls_at_ns(const struct hywait__watch *watch);
 /* Makes looks possible: for a whole queue, enqueues the marker, which the caller then owns. */
 cl_int hywait__watch_engage(struct hywait__watch *watch);
 
-/* Makes the closing call, after which the watch is final. */
+/* Makes the closing call, after which the watch is final, unless that call did not wait. */
 void hywait__watch_close(struct hywait__watch *watch);
 
 /* When a final watch's work most likely ended, given where in its forecast to draw, from 0 to 1. */

@@ -126,6 +126,8 @@ void hywait__watch_close(struct hywait__watch *watch)
         watch->cpu_ns += hywait__min(took_ns, 100 * HYWAIT__US);
         return;
     }
+    if (watch->closing && watch->closing->did_not_wait && *watch->closing->did_not_wait)
+        return;
 
     int64_t cpu_ns = watch->driver_wait == HYWAIT_DRIVER_SPINS
                          ? took_ns

@@ -1,6 +1,8 @@
 /* What the default policy learns, in simulated time on a host like the H100's. */
 #include "tests/library/fixture.h"
 
+#include "engine/wait.h"
+
 SUITE(learning);
 
 #define SETTLE 200
@@ -123,5 +125,26 @@ Test(learning, coarse_timers_do_not_lock_in_an_oversleep)
     CHECK_BETWEEN(stats_of(queue).estimate_ns, 4085 * US, 4515 * US);
     CHECK_BETWEEN(score.late_ns, -US, 100 * US);
     CHECK_BETWEEN(score.cpu_share, 0, 0.5);
+    detach_and_close();
+}
+
+static cl_int return_at_once(void *did_not_wait)
+{
+    *(bool *)did_not_wait = true;
+    return CL_SUCCESS;
+}
+
+Test(learning, a_closing_call_that_does_not_wait_is_not_taken_for_the_end)
+{
+    bool did_not_wait = false;
+    attach_simulated("", "native");
+    cl_event event = launch(5 * MS);
+    CHECK_EQUAL(
+        hywait__drain(queue, NULL,
+                      &(struct hywait__closing){return_at_once, &did_not_wait, &did_not_wait}),
+        CL_SUCCESS);
+    cr_assert(did_not_wait && !hywait__queue_is_idle(queue));
+    late_for(event);
+    cr_assert(hywait__queue_is_idle(queue));
     detach_and_close();
 }

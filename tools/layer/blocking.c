@@ -27,6 +27,7 @@ struct blocking {
     cl_event in_place;             /* Enqueued, and still to be waited for. */
     struct split_history *history; /* Only if the transfer is timed. */
     bool split;
+    bool only_enqueued; /* By the closing call. */
     int64_t started_ns, started_cpu_ns;
 };
 
@@ -72,6 +73,7 @@ static cl_int close_with_transfer(void *argument)
         call->started_cpu_ns = process_cpu_ns();
     }
     bool in_place = call->transfer->blocking && (call->split || call->queue->gate.contended);
+    call->only_enqueued = in_place;
     if (in_place)
         enqueue_in_place(call);
     gate_leave_ajar(&call->queue->gate, !in_place);
@@ -127,7 +129,7 @@ static void run_in_front(struct blocking *call)
     atomic_store_explicit(&queue->pending, false, memory_order_relaxed);
     sleep_through_wait_list(call);
     hywait__drain(queue->engine, &call->options,
-                  &(struct hywait__closing){close_with_transfer, call});
+                  &(struct hywait__closing){close_with_transfer, call, &call->only_enqueued});
     await_in_place(call);
     if (call->history && call->result == CL_SUCCESS)
         splitting_learn(call->history, call->split, hywait__now() - call->started_ns,
