@@ -164,17 +164,19 @@ void hywait__driver_saw_stall(struct hywait__driver *driver, int64_t polled_ns, 
         driver->status_moves = HYWAIT__DISPROVEN;
 }
 
-void hywait__driver_saw_wait(struct hywait__driver *driver, int64_t wall_ns, int64_t cpu_ns,
-                             int64_t late_ns)
+void hywait__driver_saw_wait(struct hywait__driver *driver, const struct hywait__trial *trial)
 {
+    /* A thread that was off its core without sleeping was preempted, and that time tells nothing.
+     */
+    int64_t wall_ns = trial->never_slept ? trial->cpu_ns : trial->wall_ns;
     if (wall_ns < SHORTEST_TELLING_WAIT_NS)
         return;
-    /* Preemption can make one spinning wait look asleep, but nothing makes a sleeping one spin. */
-    if (cpu_ns > wall_ns / 2) {
+    /* A spinning wait may sleep once on a lock, but nothing makes a sleeping one spin. */
+    if (trial->cpu_ns > wall_ns / 2) {
         driver->wait = HYWAIT_DRIVER_SPINS;
         return;
     }
-    driver->late_waits += late_ns > LATE_WAKE_NS;
+    driver->late_waits += trial->late_ns > LATE_WAKE_NS;
     if (++driver->sleeping_waits >= VOTES)
         driver->wait =
             2 * driver->late_waits > VOTES ? HYWAIT_DRIVER_WAKES_LATE : HYWAIT_DRIVER_SLEEPS;

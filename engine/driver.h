@@ -69,8 +69,13 @@ void hywait__driver_unblock(struct hywait__driver *driver, bool counted);
 /* A status stood still for polled_ns, and a real wait then took blocked_ns. */
 void hywait__driver_saw_stall(struct hywait__driver *driver, int64_t polled_ns, int64_t blocked_ns);
 
-void hywait__driver_saw_wait(struct hywait__driver *driver, int64_t wall_ns, int64_t cpu_ns,
-                             int64_t late_ns);
+/* One of the driver's own waits for pending work. */
+struct hywait__trial {
+    int64_t wall_ns, cpu_ns, late_ns;
+    bool never_slept; /* For certain. */
+};
+
+void hywait__driver_saw_wait(struct hywait__driver *driver, const struct hywait__trial *trial);
 
 /* Enqueues a marker and flushes. If excess_ns is given, it gets how much slower than warm that was.
  */

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -43,6 +44,12 @@ int64_t hywait__thread_cpu_ns(void)
 int64_t hywait__process_cpu_ns(void)
 {
     return simulated ? simulated->cpu_ns() : read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+int64_t hywait__thread_sleeps(void)
+{
+    struct rusage usage;
+    return simulated || getrusage(RUSAGE_THREAD, &usage) != 0 ? -1 : usage.ru_nvcsw;
 }
 
 int64_t hywait_after(int64_t duration_ns)

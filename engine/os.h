@@ -25,6 +25,9 @@ int64_t hywait__now(void);
 int64_t hywait__thread_cpu_ns(void);
 int64_t hywait__process_cpu_ns(void);
 
+/* How often this thread has gone to sleep, or -1 if that is unknown, as in simulated time. */
+int64_t hywait__thread_sleeps(void);
+
 /* Sleeps, with no timer slack, while *word is expected. It may return early for no reason. */
 void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns);
 void hywait__futex_wake(_Atomic uint32_t *word); /* Wakes all. Async-signal-safe. */

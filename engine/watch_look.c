@@ -107,11 +107,26 @@ static void observe_handover(struct hywait__watch *watch, int64_t called_ns, int
         watch->final_ns = called_ns + (hywait__watch_is_pollable(watch) ? telling_ns : 0);
 }
 
+static void judge_driver(const struct hywait__watch *watch, int64_t took_ns, int64_t cpu_ns,
+                         int64_t sleeps_before)
+{
+    int64_t latest_ns =
+        watch->forecast.started_ns + (int64_t)hywait_forecast_time(&watch->forecast, 0.9);
+    struct hywait__trial trial = {
+        .wall_ns = took_ns,
+        .cpu_ns = cpu_ns,
+        .late_ns = watch->forecast.count ? watch->closed_ns - latest_ns : 0,
+        .never_slept = sleeps_before >= 0 && hywait__thread_sleeps() == sleeps_before,
+    };
+    hywait__driver_saw_wait(watch->driver, &trial);
+}
+
 void hywait__watch_close(struct hywait__watch *watch)
 {
     bool pending = watch->status > CL_COMPLETE;
     bool on_trial = pending && watch->driver_wait == HYWAIT_DRIVER_UNTRIED &&
                     watch->driver->wait == HYWAIT_DRIVER_UNTRIED;
+    int64_t sleeps_before = on_trial ? hywait__thread_sleeps() : 0;
     int64_t cpu_before_ns = on_trial ? hywait__thread_cpu_ns() : 0;
     int64_t called_ns = pending ? hywait__now() : watch->final_ns;
     bool counted = pending && hywait__driver_block(watch->driver);
@@ -134,10 +149,7 @@ void hywait__watch_close(struct hywait__watch *watch)
                          : hywait__min(took_ns, hywait__watch_handover_ns(watch));
     if (on_trial) {
         cpu_ns = hywait__thread_cpu_ns() - cpu_before_ns;
-        int64_t latest_ns =
-            watch->forecast.started_ns + (int64_t)hywait_forecast_time(&watch->forecast, 0.9);
-        hywait__driver_saw_wait(watch->driver, took_ns, cpu_ns,
-                                watch->forecast.count ? watch->closed_ns - latest_ns : 0);
+        judge_driver(watch, took_ns, cpu_ns, sleeps_before);
     }
     watch->cpu_ns += cpu_ns;
     watch->spent_ns[HYWAIT_NATIVE] += took_ns;

@@ -148,3 +148,16 @@ Test(learning, a_closing_call_that_does_not_wait_is_not_taken_for_the_end)
     cr_assert(hywait__queue_is_idle(queue));
     detach_and_close();
 }
+
+Test(learning, a_preempted_spin_is_not_taken_for_a_sleep)
+{
+    attach_simulated("", NULL);
+    struct hywait__trial trial = {.wall_ns = 10 * MS, .cpu_ns = 10 * US, .never_slept = true};
+    for (int i = 0; i < 10; i++)
+        hywait__driver_saw_wait(queue->driver, &trial);
+    CHECK_EQUAL(queue->driver->wait, HYWAIT_DRIVER_UNTRIED);
+    trial.cpu_ns = MS;
+    hywait__driver_saw_wait(queue->driver, &trial);
+    CHECK_EQUAL(queue->driver->wait, HYWAIT_DRIVER_SPINS);
+    detach_and_close();
+}
