@@ -5,10 +5,12 @@
 #include "engine/host.h"
 #include "engine/os.h"
 #include "engine/pressure.h"
+#include "policies/plan.h"
 
 /* Some drivers never call back for a failure, so even a notified sleeper looks now and then. */
 #define SHORTEST_NOTIFIED_SLEEP_NS (2 * HYWAIT__MS)
 #define LONGEST_NOTIFIED_SLEEP_NS (250 * HYWAIT__MS)
+#define LAYER_TRIAL_SURPRISE 0.07 /* A busy host keeps a forecast from ever being sure. */
 
 static struct hywait_sleep_cost sleep_cost(const struct hywait_situation *situation,
                                            double length_ns)
@@ -100,6 +102,9 @@ static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, b
     situation.crowded = crowded;
     struct hywait_step *step = &watch->step;
     *step = spec->policy->decide(spec->state, &situation);
+    /* Whatever the policy, the layer's transfers and its report depend on how the driver waits. */
+    if (watch->queue->borrowed && step->mechanism != HYWAIT_SPIN)
+        *step = hywait__with_trial(&situation, *step, LAYER_TRIAL_SURPRISE);
     if ((unsigned)step->mechanism >= HYWAIT_NATIVE &&
         !(step->mechanism == HYWAIT_NATIVE && situation.may_hand_over)) {
         bool sleeps = watch->driver_wait == HYWAIT_DRIVER_SLEEPS || !situation.pollable;

@@ -35,6 +35,16 @@ Test(waits, the_default_saves_cpu_under_each_habit)
     }
 }
 
+Test(waits, an_unknown_driver_is_tried_so_that_the_saving_can_be_claimed)
+{
+    static const char *const policies[] = {"balanced", "futex"};
+    for (size_t i = 0; i < sizeof policies / sizeof *policies; i++) {
+        assert_silent(shell("run --policy %s " SUBJECT " read '' 60", policies[i]));
+        cr_assert(json_is_true(reported("queues.0.driver_wait_spins")), "%s", policies[i]);
+        cr_assert_gt(reported_number("queues.0.saved_ns"), 0, "%s", policies[i]);
+    }
+}
+
 Test(waits, a_long_transfer_comes_to_be_slept_through)
 {
     assert_silent(shell("run --policy futex " SUBJECT " long-transfer '' 6"));
