@@ -29,6 +29,16 @@ Test(learning, a_counter_leaves_the_key_and_a_steady_argument_stays)
     cr_assert_eq(launch(23, 7).steady, key);
 }
 
+Test(learning, a_counter_that_stops_returns_to_the_key)
+{
+    for (uint32_t i = 0; i < 1000; i++)
+        launch(i, 7);
+    uint64_t restless_key = launch(1000, 7).steady;
+    for (uint32_t i = 0; i < 20; i++)
+        launch(1001, 7);
+    cr_assert_neq(launch(1001, 7).steady, restless_key);
+}
+
 Test(learning, each_value_of_a_small_set_keeps_a_key_of_its_own)
 {
     uint64_t keys[ARGUMENT_MEMORY];

@@ -12,6 +12,9 @@
 /* Nine new values in a row make an argument restless; far apart, so that keys seldom change. */
 #define RESTLESS_FROM 232
 #define STEADY_BELOW 96
+/* One that has been new for long is looked at in only some launches, until it repeats. */
+#define SURELY_RESTLESS 250
+#define LAUNCHES_PER_LOOK 7
 #define LARGEST_COUNT (UINT64_C(1) << 29) /* Beyond lie seeds, and the bits of most floats. */
 
 static uintptr_t heap_start;
@@ -114,14 +117,18 @@ static int promise(const struct arguments *arguments, unsigned index)
     return LOAD(arguments->history[index].falls) ? 3 : 2;
 }
 
-struct argument_digest arguments_digest(const struct arguments *arguments)
+struct argument_digest arguments_digest(struct arguments *arguments)
 {
     struct argument_digest digest = {0};
     int best = 0;
+    unsigned launches = LOAD(arguments->launches);
+    STORE(arguments->launches, launches + 1 < LAUNCHES_PER_LOOK ? launches + 1 : 0);
     for (uint64_t left = arguments->scalars; left; left &= left - 1) {
         unsigned index = (unsigned)__builtin_ctzll(left);
         uint64_t value = arguments->values[index];
-        if (!observe(&arguments->history[index], value)) {
+        struct argument_history *history = &arguments->history[index];
+        bool skips = launches && LOAD(history->novelty) >= SURELY_RESTLESS;
+        if (!skips && !observe(history, value)) {
             digest.steady = hywait__mix(digest.steady + index, value);
         } else if (promise(arguments, index) > best) {
             best = promise(arguments, index);

@@ -31,6 +31,7 @@ struct arguments {
     uint64_t handles;  /* A bit for each that may be one. */
     uint64_t integers; /* A bit for each that may be a count. */
     struct argument_history *history;
+    atomic_uint launches;
     uint64_t values[ARGUMENTS_MAX];
 };
 
@@ -45,6 +46,6 @@ void arguments_start(void);
 void arguments_set(struct arguments *arguments, unsigned index, size_t size, const void *value);
 
 /* Learns from a launch. */
-struct argument_digest arguments_digest(const struct arguments *arguments);
+struct argument_digest arguments_digest(struct arguments *arguments);
 
 #endif

@@ -224,6 +224,14 @@ static cl_int enqueue_unless_stalling(struct layer_queue *queue, struct transfer
     return result;
 }
 
+bool transfer_is_trivial(cl_command_queue handle, cl_bool blocking, size_t size, cl_uint wait_count)
+{
+    if (!blocking || size >= LARGE_SIZE || wait_count || accounts_are_kept())
+        return false;
+    const struct layer_queue *queue = queue_enter(handle);
+    return !queue || !atomic_load_explicit(&queue->pending, memory_order_relaxed);
+}
+
 cl_int transfer_run(struct transfer *transfer)
 {
     struct layer_queue *queue = queue_enter(transfer->queue);

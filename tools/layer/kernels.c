@@ -56,7 +56,7 @@ static struct family *find_family(const char *name)
     return family;
 }
 
-static struct kernel *find_kernel(cl_kernel handle)
+static inline struct kernel *find_kernel(cl_kernel handle)
 {
     struct kernel *kernel = atomic_load_explicit(&kernels[bucket_of(handle)], memory_order_acquire);
     while (kernel && atomic_load_explicit(&kernel->handle, memory_order_relaxed) != handle)
@@ -155,7 +155,7 @@ static cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const v
 static void note_launch(struct layer_queue *queue, cl_kernel handle, cl_uint dimensions,
                         const size_t *global_size, const size_t *local_size, const cl_event *event)
 {
-    const struct kernel *kernel = find_kernel(handle);
+    struct kernel *kernel = find_kernel(handle);
     struct argument_digest digest = {0};
     if (kernel) {
         digest = arguments_digest(&kernel->arguments);

@@ -42,6 +42,10 @@ static inline uint64_t transfer_size(const struct transfer *transfer)
     return transfer->region ? region_size(transfer->region) : transfer->size;
 }
 
+/* True of a small blocking transfer with nothing ahead of it, which need only be passed on. */
+bool transfer_is_trivial(cl_command_queue handle, cl_bool blocking, size_t size,
+                         cl_uint wait_count);
+
 /* Makes the call as the program asked, sleeping where that is safe. */
 cl_int transfer_run(struct transfer *transfer);
 

@@ -68,53 +68,56 @@ static void *run_map(struct transfer *transfer, cl_int *error)
 }
 
 /* A read and a write differ only in the constness of their pointer. */
-#define DEFINE_DIRECTION(verb, direction, pointer_type)                                           \
-    static cl_int verb##_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,          \
-                                size_t offset, size_t size, pointer_type host, ORDERING)          \
-    {                                                                                             \
-        struct transfer transfer = {enqueue_buffer, direction,    SHAPE_BUFFER,     queue,        \
-                                    buffer,         (void *)host, .offset = offset, .size = size, \
-                                    COMMON_MEMBERS};                                              \
-        return transfer_run(&transfer);                                                           \
-    }                                                                                             \
-    static cl_int verb##_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,            \
-                              const size_t *origin, const size_t *host_origin,                    \
-                              const size_t *region, size_t row, size_t slice, size_t host_row,    \
-                              size_t host_slice, pointer_type host, ORDERING)                     \
-    {                                                                                             \
-        struct transfer transfer = {enqueue_rect,                                                 \
-                                    direction,                                                    \
-                                    SHAPE_RECT,                                                   \
-                                    queue,                                                        \
-                                    buffer,                                                       \
-                                    (void *)host,                                                 \
-                                    .origin = origin,                                             \
-                                    .host_origin = host_origin,                                   \
-                                    .region = region,                                             \
-                                    .pitches = {row, slice},                                      \
-                                    .host_pitches = {host_row, host_slice},                       \
-                                    COMMON_MEMBERS};                                              \
-        return transfer_run(&transfer);                                                           \
-    }                                                                                             \
-    static cl_int verb##_image(cl_command_queue queue, cl_mem image, cl_bool blocking,            \
-                               const size_t *origin, const size_t *region, size_t row,            \
-                               size_t slice, pointer_type host, ORDERING)                         \
-    {                                                                                             \
-        struct transfer transfer = {enqueue_image,                                                \
-                                    direction,                                                    \
-                                    SHAPE_IMAGE,                                                  \
-                                    queue,                                                        \
-                                    image,                                                        \
-                                    (void *)host,                                                 \
-                                    .origin = origin,                                             \
-                                    .region = region,                                             \
-                                    .host_pitches = {row, slice},                                 \
-                                    COMMON_MEMBERS};                                              \
-        return transfer_run(&transfer);                                                           \
+#define DEFINE_DIRECTION(verb, Verb, direction, pointer_type)                                      \
+    static cl_int verb##_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,           \
+                                size_t offset, size_t size, pointer_type host, ORDERING)           \
+    {                                                                                              \
+        if (transfer_is_trivial(queue, blocking, size, wait_count))                                \
+            return hywait__cl.clEnqueue##Verb##Buffer(queue, buffer, blocking, offset, size, host, \
+                                                      0, wait_list, event);                        \
+        struct transfer transfer = {enqueue_buffer, direction,    SHAPE_BUFFER,     queue,         \
+                                    buffer,         (void *)host, .offset = offset, .size = size,  \
+                                    COMMON_MEMBERS};                                               \
+        return transfer_run(&transfer);                                                            \
+    }                                                                                              \
+    static cl_int verb##_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocking,             \
+                              const size_t *origin, const size_t *host_origin,                     \
+                              const size_t *region, size_t row, size_t slice, size_t host_row,     \
+                              size_t host_slice, pointer_type host, ORDERING)                      \
+    {                                                                                              \
+        struct transfer transfer = {enqueue_rect,                                                  \
+                                    direction,                                                     \
+                                    SHAPE_RECT,                                                    \
+                                    queue,                                                         \
+                                    buffer,                                                        \
+                                    (void *)host,                                                  \
+                                    .origin = origin,                                              \
+                                    .host_origin = host_origin,                                    \
+                                    .region = region,                                              \
+                                    .pitches = {row, slice},                                       \
+                                    .host_pitches = {host_row, host_slice},                        \
+                                    COMMON_MEMBERS};                                               \
+        return transfer_run(&transfer);                                                            \
+    }                                                                                              \
+    static cl_int verb##_image(cl_command_queue queue, cl_mem image, cl_bool blocking,             \
+                               const size_t *origin, const size_t *region, size_t row,             \
+                               size_t slice, pointer_type host, ORDERING)                          \
+    {                                                                                              \
+        struct transfer transfer = {enqueue_image,                                                 \
+                                    direction,                                                     \
+                                    SHAPE_IMAGE,                                                   \
+                                    queue,                                                         \
+                                    image,                                                         \
+                                    (void *)host,                                                  \
+                                    .origin = origin,                                              \
+                                    .region = region,                                              \
+                                    .host_pitches = {row, slice},                                  \
+                                    COMMON_MEMBERS};                                               \
+        return transfer_run(&transfer);                                                            \
     }
 
-DEFINE_DIRECTION(read, COMMAND_READ, void *)
-DEFINE_DIRECTION(write, COMMAND_WRITE, const void *)
+DEFINE_DIRECTION(read, Read, COMMAND_READ, void *)
+DEFINE_DIRECTION(write, Write, COMMAND_WRITE, const void *)
 
 static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags,
                         size_t offset, size_t size, ORDERING, cl_int *error)
