@@ -63,7 +63,7 @@ Test(waits, a_release_that_spins_comes_to_be_slept_in_front_of)
 {
     assert_silent(shell("run --policy futex " SUBJECT " temporaries spin-release 20"));
     cr_assert_geq(reported_number("waits"), 10);
-    cr_assert_gt(reported_number("queues.1.slept_ns"), 5 * 20000000);
+    cr_assert_gt(reported_number("queues.1.slept_ns"), 100000000);
 }
 
 Test(waits, releases_that_the_driver_makes_at_once_stay_so)
