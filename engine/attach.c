@@ -125,6 +125,8 @@ void hywait__queue_release(hywait_queue *queue)
         return;
     if (queue->ledger->finish_marker.event)
         hywait__cl.clReleaseEvent(queue->ledger->finish_marker.event);
+    if (queue->ledger->spent_marker)
+        hywait__cl.clReleaseEvent(queue->ledger->spent_marker);
     hywait__feeder_free(queue->notify.feeder);
     hywait__subscription_end(queue->notify.subscription);
     if (!queue->borrowed)

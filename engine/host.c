@@ -12,6 +12,7 @@
 #define CPU_EVERY                                                                  \
     4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
        */
+#define DEEP_SAMPLES 2
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
 #define COLDEST_LEAP_NS 30e3F
@@ -22,6 +23,7 @@ struct bucket {
     _Atomic float cpu_ns;
     _Atomic float overshoot_ns;
     _Atomic float spread_ns;
+    _Atomic float least_ns; /* The least overshoot of late. */
 };
 
 static struct {
@@ -99,23 +101,25 @@ struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns
     return cost;
 }
 
-/* The last bucket before two in a row whose timers are clearly later than the promptest. */
+/* The bucket before the first whose timers are late even at their best. One miss proves nothing. */
 static void find_shallow(void)
 {
     float promptest_ns = FLT_MAX;
-    int last_shallow = 0;
-    int deep_ones = 0;
-    for (int i = 0; i < BUCKETS && deep_ones < 2; i++) {
-        const struct bucket *bucket = &host.buckets[0][i];
-        if (!GET(bucket->samples))
-            continue;
-        promptest_ns = fminf(promptest_ns, GET(bucket->overshoot_ns));
-        bool deep = GET(bucket->overshoot_ns) > DEEP_FACTOR * promptest_ns + 1e3F;
-        deep_ones = deep ? deep_ones + 1 : 0;
-        last_shallow = deep ? last_shallow : i;
+    int deep = 0;
+    for (; deep < BUCKETS; deep++) {
+        const struct bucket *bucket = &host.buckets[0][deep];
+        unsigned samples = GET(bucket->samples);
+        if (samples)
+            promptest_ns = fminf(promptest_ns, GET(bucket->least_ns));
+        if (samples >= DEEP_SAMPLES && GET(bucket->least_ns) > DEEP_FACTOR * promptest_ns + 1e3F)
+            break;
     }
+    /* Lengths that were never tried count as deep, beyond one more than the longest that was. */
+    int shallow = deep - 1;
+    while (shallow > 1 && !GET(host.buckets[0][shallow - 1].samples))
+        shallow--;
     SET(host.shallow_ns,
-        deep_ones ? (int64_t)(0.99 * FIRST_EDGE_NS * exp2(last_shallow / 2.0)) : 0);
+        deep < BUCKETS ? (int64_t)(0.99 * FIRST_EDGE_NS * exp2(shallow / 2.0)) : 0);
 }
 
 /* One preempted sleep must not teach that every sleep is slow, so samples are clipped. */
@@ -130,13 +134,15 @@ static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, floa
     float miss_ns = fminf(overshoot_ns - mean_ns, 6 * spread_ns + 2 * mean_ns + 1e3F);
     SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
     SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
+    SET(bucket->least_ns,
+        samples ? fminf(overshoot_ns, 1.03F * GET(bucket->least_ns) + 10) : overshoot_ns);
     if (cpu_ns >= 0) {
         float usual_ns = (float)expected.cpu_ns;
         SET(bucket->cpu_ns,
             usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
     }
     SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
-    if (samples < CPU_EVERY || samples % MEMORY == 0)
+    if (samples < CPU_EVERY || samples % (MEMORY / 2) == 0)
         find_shallow();
 }
 

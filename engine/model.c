@@ -30,13 +30,17 @@ static bool is_surprise(const struct hywait__model *model, const struct hywait__
 {
     float guess_ns = hywait__guess(model, seen->features);
     float slack_ns = SURROUNDINGS * seen->complete_ns + SURROUNDINGS_NS;
-    /* A look that came early and found the work complete leaves no room for doubt. */
-    bool early = seen->complete_ns - seen->pending_ns > 2 * slack_ns;
-    double to = hywait_forecast_done(&model->shape,
-                                     (seen->complete_ns + (early ? 0 : slack_ns)) / guess_ns);
-    double from = hywait_forecast_done(&model->shape, (seen->pending_ns - slack_ns) / guess_ns);
-    /* A new duration that has lasted stays a surprise until it is pinned down and in the samples.
+    /* A look that came early and found the work complete is excused only by the forecast's width.
      */
+    bool early = seen->complete_ns - seen->pending_ns > 2 * slack_ns;
+    double width =
+        hywait_forecast_time(&model->shape, 0.2) - hywait_forecast_time(&model->shape, 0.04);
+    double to = hywait_forecast_done(
+        &model->shape,
+        seen->complete_ns / guess_ns +
+            (early ? fmin(2 * width, 0.1 * seen->complete_ns / guess_ns) : slack_ns / guess_ns));
+    double from = hywait_forecast_done(&model->shape, (seen->pending_ns - slack_ns) / guess_ns);
+    /* A new duration that lasts stays a surprise until it is pinned down and in the samples. */
     bool vague = seen->complete_ns - seen->pending_ns > slack_ns / 4;
     if (model->surprises && model->run > 1 && (vague || to - from < 0.3))
         return true;

@@ -53,6 +53,7 @@ struct hywait__ledger {
     bool shared; /* More than one has. */
     struct hywait__marker
         finish_marker; /* Of a finish that gave up, so that polling piles up no markers. */
+    _Atomic cl_event spent_marker; /* Left for the next wait to release. It needs no lock. */
     struct hywait__tallies tallies;
     struct hywait__timeline timeline;
     struct hywait__estimator estimator;

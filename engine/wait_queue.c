@@ -29,6 +29,15 @@ static cl_int finish_or_wait_for_marker(void *argument)
     return code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST ? CL_SUCCESS : code;
 }
 
+/* Releases the marker that was kept before. */
+static void keep_marker(hywait_queue *queue, cl_event marker)
+{
+    _Atomic cl_event *kept = &queue->ledger->spent_marker;
+    cl_event old = marker || atomic_load(kept) ? atomic_exchange(kept, marker) : NULL;
+    if (old)
+        hywait__cl.clReleaseEvent(old);
+}
+
 static cl_int drain(hywait_queue *queue, struct hywait__request *request,
                     const struct hywait__closing *closing)
 {
@@ -37,14 +46,19 @@ static cl_int drain(hywait_queue *queue, struct hywait__request *request,
     request->terms.closing = closing ? closing : &finish;
     request->terms.transfers = closing != NULL;
     hywait__watch_queue(&watch, queue, &request->terms);
+    keep_marker(queue, NULL);
     /* Cut short, the wait says nothing about the work. */
     if (hywait__wait_loop(&(struct hywait__watch *){&watch}, 1, HYWAIT_FOREVER, request->cancel))
         watch.learns = false;
     if (!watch.closed)
         hywait__watch_close(&watch);
     hywait__watch_end(&watch);
+    /* A release now would be lateness; during the next wait it is not. */
     if (watch.event)
-        hywait__cl.clReleaseEvent(watch.event);
+        keep_marker(queue, watch.event);
+    /* A marker keeps its queue alive, which a program under the layer may be able to see. */
+    if (queue->borrowed && (queue->driver->may_batch || watch.driver_wait != HYWAIT_DRIVER_SPINS))
+        keep_marker(queue, NULL);
     return watch.closing_result;
 }
 

@@ -65,6 +65,7 @@ struct hywait__watch {
     int64_t first_wait_ns; /* Earlier than began_ns, if a wait for this event gave up before. */
     int64_t pending_ns;    /* The last time that it was known to be pending, or 0. */
     int64_t final_ns;      /* The first time that it was known to be final. */
+    int64_t answer_ns;     /* How much of that was the last query's own time. */
     int64_t closed_ns;
     int64_t closing_ns; /* What the driver's call took after that, or -1. */
     int64_t spent_ns[HYWAIT_MECHANISMS];

@@ -19,7 +19,8 @@ static double pending_at_ns(const struct hywait__watch *watch)
 
 static double final_at_ns(const struct hywait__watch *watch)
 {
-    return fmax((double)(watch->final_ns - watch->forecast.started_ns), pending_at_ns(watch));
+    return fmax((double)(watch->final_ns - watch->answer_ns - watch->forecast.started_ns),
+                pending_at_ns(watch));
 }
 
 /* Work that ended unexpectedly early: a small change is as likely as one ten times the size. */
@@ -135,8 +136,10 @@ static void report(struct hywait__ledger *ledger, const struct hywait__watch *wa
         .wakeups = watch->wakeups,
         .waited_ns = (watch->closed ? watch->closed_ns : hywait__now()) - watch->began_ns,
         .cpu_ns = watch->cpu_ns,
-        .late_ns =
-            timed ? hywait__max(watch->final_ns - hywait__max(ended_ns, watch->began_ns), 0) : 0,
+        .late_ns = timed ? hywait__max(watch->final_ns - watch->answer_ns -
+                                           hywait__max(ended_ns, watch->began_ns),
+                                       0)
+                         : 0,
     };
     count(&ledger->tallies.of[watch->tally], watch, &outcome);
     struct hywait__spec *spec = watch->override ? watch->override : &ledger->spec;
@@ -163,7 +166,8 @@ static void update_command(struct hywait__ledger *ledger, const struct hywait__w
 static void learn_about_host(const struct hywait__watch *watch, int64_t ended_ns)
 {
     if (watch->deepest_sleep_ns && watch->status == CL_COMPLETE && !watch->notified) {
-        int64_t overslept_ns = hywait__min(watch->overslept_ns, watch->final_ns - ended_ns);
+        int64_t overslept_ns =
+            hywait__min(watch->overslept_ns, watch->final_ns - watch->answer_ns - ended_ns);
         hywait__host_learn_cold(watch->deepest_sleep_ns, (int64_t)cold_after(watch) + overslept_ns);
     }
     if (!watch->wakeups && watch->cpu_ns > WORTH_A_SLEEP_NS &&

@@ -66,10 +66,14 @@ bool hywait__watch_look(struct hywait__watch *watch)
     if (watch->status <= CL_COMPLETE || !watch->looking)
         return watch->status <= CL_COMPLETE;
     bool pollable = hywait__watch_is_pollable(watch);
-    watch->status = ask(watch, pollable);
+    bool prompt = pollable && !watch->probe && watch->driver->query_returns == HYWAIT__PROVEN;
     int64_t now_ns = hywait__now();
+    watch->status = ask(watch, pollable);
     if (watch->status <= CL_COMPLETE) {
-        watch->final_ns = now_ns;
+        watch->final_ns = hywait__now();
+        /* The query that finds the end also does the driver's books, which takes ten times as long.
+         */
+        watch->answer_ns = prompt ? watch->final_ns - now_ns : 0;
         if (watch->pending_ns && pollable && !watch->probe && !watch->is_user_event &&
             watch->status == CL_COMPLETE)
             hywait__driver_saw_progress(watch->driver, watch->began_ns);
@@ -79,7 +83,7 @@ bool hywait__watch_look(struct hywait__watch *watch)
     if (now_ns >= hywait__watch_stalls_at_ns(watch)) {
         watch->stalled_ns = now_ns - watch->first_wait_ns;
         watch->status = ask(watch, false);
-        watch->final_ns = now_ns;
+        watch->final_ns = hywait__now();
         watch->step = (struct hywait_step){0};
     }
     return watch->status <= CL_COMPLETE;

@@ -8,6 +8,8 @@
 /* A chain of short sleeps saves less power than its CPU time suggests, so it must win clearly. */
 #define CHAIN_ADVANTAGE 0.75
 #define LONGEST_CHAIN_NS 16e6
+/* Overshoot has an exponential tail, whose scale is this many mean deviations. */
+#define TAIL_SCALE 1.36
 
 double hywait__margin_ns(const struct hywait__plan *plan, double look_ns,
                          struct hywait_sleep_cost cost)
@@ -16,8 +18,8 @@ double hywait__margin_ns(const struct hywait__plan *plan, double look_ns,
     if (plan->aims->price < 1)
         return -fmin(2 * cost.spread_ns, cost.overshoot_ns);
     double at_stake = hywait__chance_by(plan, look_ns + 3 * cost.spread_ns + cost.overshoot_ns);
-    double margin_ns =
-        cost.spread_ns * log(1 + plan->aims->price * at_stake) + at_stake * cost.cold_ns;
+    double margin_ns = TAIL_SCALE * cost.spread_ns * log(1 + plan->aims->price * at_stake) +
+                       at_stake * cost.cold_ns;
     /* Where there is room for a second, shorter sleep, being earlier still costs nothing more. */
     if (margin_ns > 2 * plan->brief.cpu_ns)
         margin_ns +=
