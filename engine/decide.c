@@ -79,8 +79,8 @@ static void limit(struct hywait__watch *watch, const struct hywait__spec *spec,
     if ((situation->notified && !watch->step.blind) || watch->step.until_ns == HYWAIT_FOREVER) {
         int64_t longest_ns =
             hywait__max((now_ns - watch->began_ns) / 2, SHORTEST_NOTIFIED_SLEEP_NS);
-        longest_ns =
-            hywait__max(longest_ns, watch->forecast.started_ns + 2 * watch->expected_ns - now_ns);
+        int64_t latest_ns = (int64_t)(1.5 * hywait_forecast_time(&watch->forecast, 0.9));
+        longest_ns = hywait__max(longest_ns, watch->forecast.started_ns + latest_ns - now_ns);
         until_ns =
             hywait__min(until_ns, now_ns + hywait__min(longest_ns, LONGEST_NOTIFIED_SLEEP_NS));
     }

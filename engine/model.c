@@ -11,6 +11,7 @@
 #define SURPRISING 0.06
 #define SURROUNDINGS 0.02F
 #define SURROUNDINGS_NS 10e3F
+#define OVERRUN_NS 4e3F /* A little more than the H100 host's noise. */
 #define UNEXPLAINED 0.15
 #define SEARCHES 6         /* Waits. */
 #define SHAPE_LIFE 4       /* Samples. */
@@ -123,7 +124,8 @@ void hywait__model_learn(struct hywait__model *model, const struct hywait__obser
 
     if (surprise || model->shape_age >= SHAPE_LIFE || model->count < HYWAIT__SAMPLES / 4) {
         float ratios[HYWAIT__SAMPLES];
-        hywait__shape_samples(ratios, hywait__misses(model, ratios), &model->shape);
+        hywait__shape_samples(ratios, hywait__misses(model, ratios),
+                              OVERRUN_NS / hywait__guess(model, seen->features), &model->shape);
         model->shape_age = 0;
     }
 }

@@ -43,7 +43,8 @@ static void add_knot(struct hywait_forecast *shape, float at, float done)
     shape->done[shape->count++] = done;
 }
 
-void hywait__shape_samples(float *samples, unsigned count, struct hywait_forecast *shape)
+void hywait__shape_samples(float *samples, unsigned count, float least_overrun,
+                           struct hywait_forecast *shape)
 {
     sort(samples, count);
     float weight = 1 / ((float)count + 0.5F); /* The rest is the chance of being overdue. */
@@ -58,7 +59,7 @@ void hywait__shape_samples(float *samples, unsigned count, struct hywait_forecas
     add_knot(shape, samples[0] - reach, has_tail ? weight / 4 : 0);
     for (unsigned i = 1; i < count; i++) {
         float next_reach = reach_of(samples, count, i);
-        float gap_from = samples[i - 1] + reach;
+        float gap_from = samples[i - 1] + reach + least_overrun;
         float gap_to = samples[i] - next_reach;
         unsigned still_needed = (count - i) / piece_size + 2 + HEDGE_KNOTS;
         if (gap_from < gap_to && shape->count + 2 + still_needed <= HYWAIT_MAX_KNOTS) {

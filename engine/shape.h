@@ -4,8 +4,12 @@
 
 #include <hywait/policy.h>
 
-/* Sorts the samples, which are positive, and smooths them but for the gaps between humps. */
-void hywait__shape_samples(float *samples, unsigned count, struct hywait_forecast *shape);
+/*
+ * Sorts the samples, which are positive, and smooths them but for the gaps between humps. Each hump
+ * is allowed to run over by least_overrun, as missing its end means sleeping through the gap.
+ */
+void hywait__shape_samples(float *samples, unsigned count, float least_overrun,
+                           struct hywait_forecast *shape);
 
 /* Moves a share of a shape's weight into one interval. There is room for this once. */
 void hywait__shape_hedge(struct hywait_forecast *shape, float from, float to, float share);

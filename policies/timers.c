@@ -21,7 +21,7 @@ double hywait__margin_ns(const struct hywait__plan *plan, double look_ns,
     double margin_ns = TAIL_SCALE * cost.spread_ns * log(1 + plan->aims->price * at_stake) +
                        at_stake * cost.cold_ns;
     /* Where there is room for a second, shorter sleep, being earlier still costs nothing more. */
-    if (margin_ns > 2 * plan->brief.cpu_ns)
+    if (margin_ns > 2 * plan->brief.cpu_ns + plan->brief.overshoot_ns)
         margin_ns +=
             fmin(margin_ns + at_stake * cost.overshoot_ns, (double)plan->situation->shallow_ns);
     return margin_ns;

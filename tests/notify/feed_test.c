@@ -64,7 +64,7 @@ static void meets_the_marks(const char *habits, bool hidden)
         cr_expect_geq(outcome.busy, 0.995, "%d us: %.4f busy", us, outcome.busy);
         /* Here the bound forces a wake-up every 2 or 3 ms, and that alone costs about 1%. */
         bool wakes_often = us >= 1000 && us <= 3000;
-        cr_expect_leq(outcome.cpu, wakes_often ? 0.014 : 0.01, "%d us: %.4f of a core", us,
+        cr_expect_leq(outcome.cpu, wakes_often ? 0.015 : 0.01, "%d us: %.4f of a core", us,
                       outcome.cpu);
         cr_expect_leq(outcome.in_flight, 1.0, "%d us: %.2f of the bound", us, outcome.in_flight);
         tear_down();
