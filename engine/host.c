@@ -69,9 +69,12 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
     return NULL;
 }
 
-/* A length that has not been measured is as cold as the next shorter one. */
+/* A deep length that has not been measured is as cold as the next longer one, or else shorter. */
 static float cold_of(int index)
 {
+    if (GET(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && GET(host.cold_ns[index + 1]) > 0)
+        return index > bucket_of((double)hywait__host_shallow_ns()) ? GET(host.cold_ns[index + 1])
+                                                                    : 0;
     while (index > 0 && GET(host.cold_ns[index]) == 0)
         index--;
     return GET(host.cold_ns[index]);

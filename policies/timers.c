@@ -44,8 +44,10 @@ double hywait__parts(const struct hywait__plan *plan, double span_ns)
     struct hywait_sleep_cost deep = hywait__cost_of(plan, span_ns / parts);
     double deep_ns =
         parts * deep.cpu_ns + plan->brief.cpu_ns + (1 + plan->aims->price) * deep.cold_ns;
-    return links * hywait__cost_of(plan, shallow_ns).cpu_ns < CHAIN_ADVANTAGE * deep_ns ? links
-                                                                                        : parts;
+    struct hywait_sleep_cost link = hywait__cost_of(plan, shallow_ns);
+    bool pays =
+        link.overshoot_ns < shallow_ns / 2 && links * link.cpu_ns < CHAIN_ADVANTAGE * deep_ns;
+    return pays ? links : parts;
 }
 
 /* A rehearsal moves the cost of cold code from after the end, where it is lateness, to before it.
