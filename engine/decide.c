@@ -5,12 +5,13 @@
 #include "engine/host.h"
 #include "engine/os.h"
 #include "engine/pressure.h"
-#include "policies/plan.h"
 
 /* Some drivers never call back for a failure, so even a notified sleeper looks now and then. */
 #define SHORTEST_NOTIFIED_SLEEP_NS (2 * HYWAIT__MS)
 #define LONGEST_NOTIFIED_SLEEP_NS (250 * HYWAIT__MS)
-#define LAYER_TRIAL_SURPRISE 0.07 /* A busy host keeps a forecast from ever being sure. */
+#define TRIAL_NS HYWAIT__MS
+#define SHORTEST_TRIAL_NS (300 * HYWAIT__US)
+#define TRIAL_SURPRISE 0.07 /* A busy host keeps a forecast from ever being sure. */
 
 static struct hywait_sleep_cost sleep_cost(const struct hywait_situation *situation,
                                            double length_ns)
@@ -94,6 +95,25 @@ static void limit(struct hywait__watch *watch, const struct hywait__spec *spec,
     step->until_ns = hywait__max(until_ns, now_ns);
 }
 
+/* To learn how an untried driver waits, it is given the last stretch of some wait. */
+static struct hywait_step with_trial(const struct hywait_situation *situation,
+                                     struct hywait_step step)
+{
+    const struct hywait_forecast *forecast = situation->forecast;
+    if (situation->driver_wait != HYWAIT_DRIVER_UNTRIED || !situation->may_hand_over ||
+        forecast->count == 0 || forecast->surprise > TRIAL_SURPRISE)
+        return step;
+    int64_t end_ns = forecast->started_ns + (int64_t)hywait_forecast_time(forecast, 0.1);
+    int64_t left_ns = end_ns - situation->now_ns;
+    if (left_ns <= 2 * TRIAL_NS)
+        return left_ns > SHORTEST_TRIAL_NS ? (struct hywait_step){.mechanism = HYWAIT_NATIVE}
+                                           : step;
+    step.repeats = 0;
+    if (step.until_ns > end_ns - TRIAL_NS)
+        step.until_ns = end_ns - TRIAL_NS;
+    return step;
+}
+
 static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, bool crowded,
                        struct hywait__sleeper *sleeper, int64_t now_ns)
 {
@@ -103,8 +123,8 @@ static void ask_policy(struct hywait__watch *watch, struct hywait__spec *spec, b
     struct hywait_step *step = &watch->step;
     *step = spec->policy->decide(spec->state, &situation);
     /* Whatever the policy, the layer's transfers and its report depend on how the driver waits. */
-    if (watch->queue->borrowed && step->mechanism != HYWAIT_SPIN)
-        *step = hywait__with_trial(&situation, *step, LAYER_TRIAL_SURPRISE);
+    if (step->allows_trial || (watch->queue->borrowed && step->mechanism != HYWAIT_SPIN))
+        *step = with_trial(&situation, *step);
     if ((unsigned)step->mechanism >= HYWAIT_NATIVE &&
         !(step->mechanism == HYWAIT_NATIVE && situation.may_hand_over)) {
         bool sleeps = watch->driver_wait == HYWAIT_DRIVER_SLEEPS || !situation.pollable;

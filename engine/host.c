@@ -12,6 +12,7 @@
 #define CPU_EVERY                                                                  \
     4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
        */
+#define LEAST_CREEP 1.1F
 #define DEEP_SAMPLES 2
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
@@ -138,7 +139,7 @@ static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, floa
     SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
     SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
     SET(bucket->least_ns,
-        samples ? fminf(overshoot_ns, 1.03F * GET(bucket->least_ns) + 10) : overshoot_ns);
+        samples ? fminf(overshoot_ns, LEAST_CREEP * GET(bucket->least_ns) + 10) : overshoot_ns);
     if (cpu_ns >= 0) {
         float usual_ns = (float)expected.cpu_ns;
         SET(bucket->cpu_ns,

@@ -1,37 +1,15 @@
 /* latency, balanced and power: the same choice among all the mechanisms, with different aims. */
-#include "policies/plan.h"
+#include <hywait/policy.h>
 
 #include <math.h>
 
 /* Below 1, a spin never pays. */
 #define NO_SPIN_PRICE 0.5
-/* To learn how an untried driver waits, it is given the last stretch of some wait. */
-#define TRIAL_NS INT64_C(1000000)
-#define SHORTEST_TRIAL_NS 300000
-#define TRIAL_SURPRISE 0.005
 
 /* Leaving a deep idle state takes energy that CPU time does not show, */
 #define WAKE_CHARGE_NS 30e3
 /* and the longer the work, the less a little lateness is worth it. */
 #define WAKE_CHARGE_SHARE 0.001
-
-struct hywait_step hywait__with_trial(const struct hywait_situation *situation,
-                                      struct hywait_step step, double most_surprise)
-{
-    const struct hywait_forecast *forecast = situation->forecast;
-    if (situation->driver_wait != HYWAIT_DRIVER_UNTRIED || !situation->may_hand_over ||
-        forecast->count == 0 || forecast->surprise > most_surprise)
-        return step;
-    int64_t end_ns = forecast->started_ns + (int64_t)hywait_forecast_time(forecast, 0.1);
-    int64_t left_ns = end_ns - situation->now_ns;
-    if (left_ns <= 2 * TRIAL_NS)
-        return left_ns > SHORTEST_TRIAL_NS ? (struct hywait_step){.mechanism = HYWAIT_NATIVE}
-                                           : step;
-    step.repeats = 0;
-    if (step.until_ns > end_ns - TRIAL_NS)
-        step.until_ns = end_ns - TRIAL_NS;
-    return step;
-}
 
 static struct hywait_step choose(const struct hywait_situation *situation, struct hywait_aims aims)
 {
@@ -46,7 +24,9 @@ static struct hywait_step choose(const struct hywait_situation *situation, struc
     }
     aims.spins = aims.price >= 1;
     aims.chains &= aims.spins;
-    return hywait__with_trial(situation, hywait_plan(situation, &aims), TRIAL_SURPRISE);
+    struct hywait_step step = hywait_plan(situation, &aims);
+    step.allows_trial = true;
+    return step;
 }
 
 /* While the device has work queued behind, being late by a small part of that costs nothing. */

@@ -52,8 +52,4 @@ struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,
 /* handover.c: true, with the step, if the rest is best left to the driver's own wait. */
 bool hywait__hands_over(const struct hywait__plan *plan, struct hywait_step *step);
 
-/* hybrid.c: the step, changed so that an untried driver is given the last stretch of the wait. */
-struct hywait_step hywait__with_trial(const struct hywait_situation *situation,
-                                      struct hywait_step step, double most_surprise);
-
 #endif

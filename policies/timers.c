@@ -24,7 +24,9 @@ double hywait__margin_ns(const struct hywait__plan *plan, double look_ns,
     if (margin_ns > 2 * plan->brief.cpu_ns + plan->brief.overshoot_ns)
         margin_ns +=
             fmin(margin_ns + at_stake * cost.overshoot_ns, (double)plan->situation->shallow_ns);
-    return margin_ns;
+    /* However erratic the timers seem, only sleeping can show better. */
+    return fmin(margin_ns,
+                fmax((look_ns - plan->now_ns) / 2, 2 * cost.overshoot_ns + cost.cold_ns));
 }
 
 double hywait__parts(const struct hywait__plan *plan, double span_ns)

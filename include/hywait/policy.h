@@ -80,8 +80,9 @@ struct hywait_step {
     /* A sleep can be repeated, with a look after each, sparing a cold core the decisions. */
     uint32_t repeats;
     int64_t every_ns;
-    bool blind;    /* Do not start looking yet: HYWAIT_NATIVE will follow. */
-    bool rehearse; /* First warm the driver's code with a marker, if that is safe. */
+    bool blind;        /* Do not start looking yet: HYWAIT_NATIVE will follow. */
+    bool rehearse;     /* First warm the driver's code with a marker, if that is safe. */
+    bool allows_trial; /* An untried driver may be given the last 2 ms, to see how it waits. */
 };
 
 struct hywait_outcome {
