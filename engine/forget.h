@@ -2,8 +2,8 @@
 #ifndef HYWAIT_ENGINE_FORGET_H
 #define HYWAIT_ENGINE_FORGET_H
 
-#include "engine/driver.h"
-#include "engine/host.h"
+#include "engine/driver/driver.h"
+#include "engine/host/host.h"
 
 /* Drops what was learned about drivers and the host. No wait may be in progress. */
 static inline void hywait__forget(void)

@@ -1,7 +1,7 @@
 /* Wake-ups that are easy to lose. */
 #include "tests/library/fixture.h"
 
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 
 SUITE(waking);
 

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tests/layer/shell.h"
 #include "tools/layer/arguments.h"
 #include "tools/layer/splitting.h"

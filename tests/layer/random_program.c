@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/work.h"
+#include "engine/estimate/work.h"
 #include "tests/support/rig.h"
 
 #define MAX_THREADS 3

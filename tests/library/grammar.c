@@ -1,5 +1,5 @@
 /* The grammar of a policy and its settings. */
-#include "engine/spec.h"
+#include "engine/queue/spec.h"
 #include "tests/library/fixture.h"
 
 #include <ctype.h>

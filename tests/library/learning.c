@@ -1,7 +1,7 @@
 /* What the default policy learns, in simulated time on a host like the H100's. */
 #include "tests/library/fixture.h"
 
-#include "engine/wait.h"
+#include "engine/wait/wait.h"
 
 SUITE(learning);
 

@@ -1,5 +1,5 @@
 /* The host's side of NVIDIA's route, on PoCL made to look like that driver. */
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>

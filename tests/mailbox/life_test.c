@@ -1,5 +1,5 @@
 /* Opening and closing, and the kernel's leaving and coming back. */
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /*
- * How the two threads of engine/watcher.c pass their roles, over the sleeper that sleeper.pml checks.
+ * How the two threads of engine/notify/watcher.c pass their roles, over the sleeper that sleeper.pml checks.
  *
  * Threads add entries with callbacks. An entry ends, is cancelled by its thread, or stays pending
  * for ever; each thread waits until the watcher has taken up its entry, and for a callback that is

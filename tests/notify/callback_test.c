@@ -1,4 +1,4 @@
-#include "engine/watcher.h"
+#include "engine/notify/watcher.h"
 #include "tests/notify/loop.h"
 
 #include <criterion/criterion.h>

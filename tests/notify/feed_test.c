@@ -1,5 +1,5 @@
 /* Feeding, in simulated time. */
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 #include "tests/notify/loop.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
 #include "tests/notify/loop.h"
 
-#include "engine/watcher.h"
+#include "engine/notify/watcher.h"
 
 #include <poll.h>
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "engine/pressure.h"
-#include "engine/ring.h"
+#include "engine/host/pressure.h"
+#include "engine/host/ring.h"
 #include "tools/bench/device.h"
 #include "tools/bench/kernel.h"
 #include "tools/common/text.h"

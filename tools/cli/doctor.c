@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/cli/checkup.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/trace.h"
-#include "engine/trace_file.h"
+#include "engine/trace/file.h"
+#include "engine/trace/trace.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/route.h"
 #include "tools/cli/supervise.h"

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/cli/child.h"
 #include "tools/common/text.h"
 

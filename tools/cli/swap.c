@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/work.h"
+#include "engine/estimate/work.h"
 #include "tools/cli/child.h"
 #include "tools/cli/modules.h"
 #include "tools/common/text.h"

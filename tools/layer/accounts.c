@@ -11,7 +11,7 @@
 #include <uthash.h>
 
 #include "engine/error.h"
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/layer/shared/rules.h"
 #include "tools/layer/shared/settings.h"
 #include "tools/layer/shared/summary.h"

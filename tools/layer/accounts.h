@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_LAYER_ACCOUNTS_H
 #define HYWAIT_TOOLS_LAYER_ACCOUNTS_H
 
-#include "engine/queue.h"
+#include "engine/queue/queue.h"
 
 void accounts_start(void);
 bool accounts_are_kept(void);

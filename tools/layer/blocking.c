@@ -8,8 +8,8 @@
  */
 #include <errno.h>
 
-#include "engine/os.h"
-#include "engine/wait.h"
+#include "engine/host/os.h"
+#include "engine/wait/wait.h"
 #include "tools/layer/accounts.h"
 #include "tools/layer/hazards.h"
 #include "tools/layer/queues.h"

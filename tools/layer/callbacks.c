@@ -1,6 +1,6 @@
 /* Delivers the program's completion callbacks through the watcher, where the driver's may be late.
  */
-#include "engine/queue.h"
+#include "engine/queue/queue.h"
 #include "tools/layer/layer.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_LAYER_COMMANDS_H
 #define HYWAIT_TOOLS_LAYER_COMMANDS_H
 
-#include "engine/work.h"
+#include "engine/estimate/work.h"
 
 enum command_kind {
     COMMAND_READ,

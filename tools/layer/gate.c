@@ -1,6 +1,6 @@
 #include "tools/layer/gate.h"
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 
 #define HEAD_START_NS (2 * HYWAIT__MS) /* Many times what an enqueue takes, even a cold one. */
 #define GIVE_UP_NS HYWAIT__SECOND

@@ -15,7 +15,7 @@
 
 #include <pthread.h>
 
-#include "engine/queue.h"
+#include "engine/queue/queue.h"
 
 enum gate_state {
     GATE_OPEN,

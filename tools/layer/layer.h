@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_LAYER_LAYER_H
 #define HYWAIT_TOOLS_LAYER_LAYER_H
 
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 
 /* Asks the driver for a value of fixed size. True if it answered. */
 #define GET(call, object, name, value) \

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/error.h"
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/layer/accounts.h"
 #include "tools/layer/layer.h"
 #include "tools/layer/shared/rules.h"

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "engine/queue.h"
+#include "engine/queue/queue.h"
 #include "tools/layer/gate.h"
 #include "tools/layer/splitting.h"
 #include "tools/layer/stalls.h"

@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/layer/accounts.h"
 #include "tools/layer/hazards.h"
 #include "tools/layer/layer.h"

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "engine/work.h"
+#include "engine/estimate/work.h"
 
 #define SPLITTING_SLOTS 8
 

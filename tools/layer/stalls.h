@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/layer/transfer.h"
 
 #define STALL_SLOTS 32

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 #include "tools/layer/commands.h"
 
 enum transfer_shape {

@@ -1,5 +1,5 @@
 /* clFinish and clWaitForEvents, and the user events that may hold them up. */
-#include "engine/wait.h"
+#include "engine/wait/wait.h"
 #include "tools/layer/accounts.h"
 #include "tools/layer/commands.h"
 #include "tools/layer/hazards.h"

@@ -12,7 +12,7 @@
 #ifndef HYWAIT_SIMGPU_SIMGPU_H
 #define HYWAIT_SIMGPU_SIMGPU_H
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 
 #include <CL/cl_icd.h>
 

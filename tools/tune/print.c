@@ -1,7 +1,7 @@
 /* The findings as tables and as a picture. */
 #include "tools/tune/report.h"
 
-#include "engine/trace_ring.h"
+#include "engine/trace/ring.h"
 #include "tools/bench/report.h"
 #include "tools/common/plot.h"
 #include "tools/common/table.h"

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "engine/trace_json.h"
+#include "engine/trace/json.h"
 
 #define LONGEST_VALUE_BYTES 65536
 #define FIRST_READ_BYTES 65536

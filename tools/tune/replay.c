@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "engine/forget.h"
-#include "engine/queue.h"
-#include "engine/trace.h"
+#include "engine/queue/queue.h"
+#include "engine/trace/trace.h"
 #include "tools/tune/samples.h"
 
 /* A policy can settle into different habits by chance, so a short script is played several times.

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/cl.h"
+#include "engine/driver/cl.h"
 #include "tools/layer/front/platforms.h"
 
 #define MAX_LISTED 256

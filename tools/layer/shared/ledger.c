@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 
 #define VARIABLE "HYWAIT_LEDGER"
 #define MAGIC UINT64_C(0x6879776169740001)

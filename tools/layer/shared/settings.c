@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "engine/error.h"
-#include "engine/trace.h"
+#include "engine/trace/trace.h"
 #include "tools/layer/shared/rules.h"
 
 #define MAX_NOTICES 20

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/error.h"
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/layer/shared/settings.h"
 
 /*

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/os.h"
+#include "engine/host/os.h"
 #include "tools/common/format.h"
 #include "tools/common/table.h"
 
