@@ -26,7 +26,7 @@ double hywait__margin_ns(const struct hywait__plan *plan, double look_ns,
             fmin(margin_ns + at_stake * cost.overshoot_ns, (double)plan->situation->shallow_ns);
     /* However erratic the timers seem, only sleeping can show better. */
     return fmin(margin_ns,
-                fmax((look_ns - plan->now_ns) / 2, 2 * cost.overshoot_ns + cost.cold_ns));
+                fmax((look_ns - plan->now_ns) / 2, 3 * cost.overshoot_ns + cost.cold_ns));
 }
 
 double hywait__parts(const struct hywait__plan *plan, double span_ns)
