@@ -7,6 +7,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "engine/utf8.h"
+
 #define MESSAGE_BYTES 512
 
 static _Thread_local struct {
@@ -20,24 +22,13 @@ static struct {
     void *data;
 } notices = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void hywait__make_printable(char *text)
-{
-    for (unsigned char *byte = (unsigned char *)text; *byte; byte++) {
-        /* U+0080 to U+009F are controls too. */
-        if (byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f)
-            byte[0] = byte[1] = '?';
-        else if (*byte < ' ' || *byte == 0x7f)
-            *byte = '?';
-    }
-}
-
 void hywait__describe_error(int32_t cl_code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(last.text, sizeof last.text, format, arguments);
     va_end(arguments);
-    hywait__make_printable(last.text);
+    hywait__replace_unless(last.text, hywait__is_printable);
     last.cl_code = cl_code;
 }
 
@@ -93,7 +84,7 @@ void hywait__notice(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    hywait__make_printable(text);
+    hywait__replace_unless(text, hywait__is_printable);
 
     /* Held across the call, so that the data of a replaced handler can be freed at once. */
     lock_notices();

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Sets this thread's last error. Control characters in the text are replaced. */
+/* Sets this thread's last error. What is not printable UTF-8 in the text is replaced. */
 void hywait__describe_error(int32_t cl_code, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -16,8 +16,5 @@ void hywait__describe_error(int32_t cl_code, const char *format, ...)
 int hywait__fail_cl(int32_t cl_code, const char *call);
 
 void hywait__notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* Replaces, in place, each control character that a terminal would obey. */
-void hywait__make_printable(char *text);
 
 #endif

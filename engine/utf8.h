@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HYWAIT__INVALID_CHARACTER UINT32_MAX
 
@@ -39,6 +40,26 @@ static inline struct hywait__character hywait__decode(const char *text)
 static inline bool hywait__is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code <= 0x9f);
+}
+
+/* Not what a terminal would obey, what reorders the text around it, or what XML forbids. */
+static inline bool hywait__is_printable(uint32_t code)
+{
+    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code != HYWAIT__INVALID_CHARACTER && !hywait__is_control(code) && !reorders &&
+           code != 0xfffe && code != 0xffff;
+}
+
+/* Overwrites each byte of the other characters with '?'. Returns text. */
+static inline char *hywait__replace_unless(char *text, bool (*keep)(uint32_t code))
+{
+    for (char *at = text; *at;) {
+        struct hywait__character next = hywait__decode(at);
+        if (!keep(next.code))
+            memset(at, '?', next.size);
+        at += next.size;
+    }
+    return text;
 }
 
 #endif

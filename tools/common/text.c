@@ -11,32 +11,14 @@ static bool is_valid(uint32_t code)
     return code != HYWAIT__INVALID_CHARACTER;
 }
 
-static bool is_printable(uint32_t code)
-{
-    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return is_valid(code) && !hywait__is_control(code) && !reorders && code != 0xfffe &&
-           code != 0xffff;
-}
-
-static char *replace_unless(char *text, bool (*keep)(uint32_t code))
-{
-    for (char *at = text; *at;) {
-        struct hywait__character next = hywait__decode(at);
-        if (!keep(next.code))
-            memset(at, '?', next.size);
-        at += next.size;
-    }
-    return text;
-}
-
 char *text_make_utf8(char *text)
 {
-    return replace_unless(text, is_valid);
+    return hywait__replace_unless(text, is_valid);
 }
 
 char *text_make_printable(char *text)
 {
-    return replace_unless(text, is_printable);
+    return hywait__replace_unless(text, hywait__is_printable);
 }
 
 /* The escape function writes a character in its own way and returns true, or leaves it to us. */
@@ -52,7 +34,7 @@ static void write_escaped(FILE *out, const char *text, bool (*escape)(FILE *out,
 
 static bool escape_for_terminal(FILE *out, uint32_t code)
 {
-    if (is_printable(code))
+    if (hywait__is_printable(code))
         return false;
     fputc('?', out);
     return true;
@@ -62,7 +44,7 @@ static bool escape_for_json(FILE *out, uint32_t code)
 {
     if (code == '"' || code == '\\')
         fprintf(out, "\\%c", (char)code);
-    else if (is_valid(code) && !is_printable(code))
+    else if (is_valid(code) && !hywait__is_printable(code))
         fprintf(out, "\\u%04x", code);
     else
         return escape_for_terminal(out, code);
