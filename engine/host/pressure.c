@@ -2,15 +2,19 @@
 
 #include "engine/host/os.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* Short beside the 100 ms in which a quota is usually granted. */
 #define WINDOW_NS (10 * HYWAIT__MS)
+#define LOAD_WINDOW_NS (200 * HYWAIT__MS) /* Reading the load takes a file. */
 #define HOLD_NS (300 * HYWAIT__MS)
 #define TIGHT_SHARE 0.7
 /* An idle host preempts a thread a few times a second; a rival does so every few milliseconds. */
@@ -19,6 +23,7 @@
 #define PREEMPTION_GAP_NS (10 * HYWAIT__MS)
 
 static double quota_cores;
+static long online_cores;
 
 /* Reads up to two numbers. A word such as "max" reads as 0. */
 static void read_numbers(const char *folder, const char *file, long long *first, long long *second)
@@ -57,6 +62,7 @@ static void read_hierarchy(const char *mount, const char *group)
 
 static void read_quota(void)
 {
+    online_cores = sysconf(_SC_NPROCESSORS_ONLN);
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
         return;
@@ -101,10 +107,30 @@ bool hywait__quota_is_tight(int64_t now_ns)
     return now_ns < atomic_load(&tight_until_ns);
 }
 
+/* A thread that is kept to some cores may have them to itself, however busy the others are. */
+static bool host_is_overloaded(void)
+{
+    char text[128];
+    int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    text[length > 0 ? length : 0] = '\0';
+    /* The fourth field is runnable/all. */
+    char *slash = strchr(text, '/');
+    char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    cpu_set_t cores;
+    if (!space || sched_getaffinity(0, sizeof cores, &cores) != 0)
+        return false;
+    return strtol(space, NULL, 10) > CPU_COUNT(&cores) && CPU_COUNT(&cores) >= online_cores;
+}
+
 bool hywait__core_is_contended(int64_t now_ns)
 {
     static _Thread_local struct {
         int64_t sampled_ns;
+        int64_t load_read_ns;
         long preemptions;
         unsigned calls;
         unsigned busy_windows;
@@ -120,6 +146,10 @@ bool hywait__core_is_contended(int64_t now_ns)
         long preemptions = usage.ru_nivcsw - seen.preemptions;
         bool busy = preemptions >= PREEMPTIONS &&
                     preemptions * PREEMPTION_GAP_NS >= now_ns - seen.sampled_ns;
+        if (!busy && (seen.busy_windows || now_ns - seen.load_read_ns >= LOAD_WINDOW_NS)) {
+            busy = host_is_overloaded();
+            seen.load_read_ns = now_ns;
+        }
         seen.busy_windows = busy ? seen.busy_windows + 1 : 0;
         if (seen.busy_windows >= 2)
             seen.contended_until_ns = now_ns + HOLD_NS;

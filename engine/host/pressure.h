@@ -11,7 +11,7 @@ double hywait__cpu_quota(void);
 /* True while the process is using most of its quota. */
 bool hywait__quota_is_tight(int64_t now_ns);
 
-/* True while this thread is often preempted, so other work wants its core. */
+/* True while other work wants this thread's core: it is often preempted, or every core is taken. */
 bool hywait__core_is_contended(int64_t now_ns);
 
 #endif

@@ -42,10 +42,10 @@ double hywait__parts(const struct hywait__plan *plan, double span_ns)
     bool still_warm = (double)plan->situation->last_sleep_ns <= shallow_ns;
     if (!plan->aims->chains || !still_warm || links <= parts || end_ns > LONGEST_CHAIN_NS)
         return parts;
-    /* Deep sleeps also need a rehearsal or a short last sleep. */
+    /* Deep sleeps also need a margin, a rehearsal and a short last sleep, all on a cold core. */
     struct hywait_sleep_cost deep = hywait__cost_of(plan, span_ns / parts);
-    double deep_ns =
-        parts * deep.cpu_ns + plan->brief.cpu_ns + (1 + plan->aims->price) * deep.cold_ns;
+    double deep_ns = parts * deep.cpu_ns + plan->brief.cpu_ns + deep.spread_ns +
+                     (3 + plan->aims->price) * deep.cold_ns;
     struct hywait_sleep_cost link = hywait__cost_of(plan, shallow_ns);
     bool pays =
         link.overshoot_ns < shallow_ns / 2 && links * link.cpu_ns < CHAIN_ADVANTAGE * deep_ns;
