@@ -3,8 +3,8 @@
  * status moves only inside a wait, or whose status query blocks. They give HYWAIT__UNKNOWN if no
  * thread could be started, or its wait failed.
  */
-#ifndef HYWAIT_ENGINE_BLOCKER_H
-#define HYWAIT_ENGINE_BLOCKER_H
+#ifndef HYWAIT_ENGINE_DRIVER_BLOCKER_H
+#define HYWAIT_ENGINE_DRIVER_BLOCKER_H
 
 #include "engine/driver/driver.h"
 

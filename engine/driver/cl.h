@@ -1,6 +1,6 @@
 /* The engine's only route to OpenCL. */
-#ifndef HYWAIT_ENGINE_CL_H
-#define HYWAIT_ENGINE_CL_H
+#ifndef HYWAIT_ENGINE_DRIVER_CL_H
+#define HYWAIT_ENGINE_DRIVER_CL_H
 
 #include <CL/cl_icd.h>
 

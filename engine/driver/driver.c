@@ -166,8 +166,7 @@ void hywait__driver_saw_stall(struct hywait__driver *driver, int64_t polled_ns, 
 
 void hywait__driver_saw_wait(struct hywait__driver *driver, const struct hywait__trial *trial)
 {
-    /* A thread that was off its core without sleeping was preempted, and that time tells nothing.
-     */
+    /* Time off the core without a sleep was preemption, which tells nothing. */
     int64_t wall_ns = trial->never_slept ? trial->cpu_ns : trial->wall_ns;
     if (wall_ns < SHORTEST_TELLING_WAIT_NS)
         return;

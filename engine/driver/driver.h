@@ -1,10 +1,10 @@
 /*
  * What is known of each driver. Two are recognised, because they were measured. Any other is
- * assumed to have every bad habit until the program's own waits show otherwise: nothing is ever
- * probed.
+ * assumed to have every bad habit until the program's own waits show otherwise:
+ * nothing is ever probed.
  */
-#ifndef HYWAIT_ENGINE_DRIVER_H
-#define HYWAIT_ENGINE_DRIVER_H
+#ifndef HYWAIT_ENGINE_DRIVER_DRIVER_H
+#define HYWAIT_ENGINE_DRIVER_DRIVER_H
 
 #include "engine/driver/cl.h"
 #include "engine/queue/spec.h"
@@ -77,8 +77,7 @@ struct hywait__trial {
 
 void hywait__driver_saw_wait(struct hywait__driver *driver, const struct hywait__trial *trial);
 
-/* Enqueues a marker and flushes. If excess_ns is given, it gets how much slower than warm that was.
- */
+/* Enqueues a marker and flushes. excess_ns, if given, gets how much slower than warm that was. */
 cl_int hywait__driver_mark(struct hywait__driver *driver, cl_command_queue queue, cl_event *marker,
                            int64_t *excess_ns);
 

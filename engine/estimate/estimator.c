@@ -57,8 +57,7 @@ static void learn_into(struct hywait__estimator *estimator, uint64_t key,
     hywait__model_learn(model, &lesson->seen);
 }
 
-/* A coarser model learns only what the finer has never seen, so its record is of predicting that.
- */
+/* A coarser model learns only what the finer has never seen, and so is judged on that. */
 static void catch_up(struct hywait__estimator *estimator)
 {
     const uint64_t keys[] = {estimator->lesson.variant, estimator->lesson.family, ANYTHING};

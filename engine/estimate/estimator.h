@@ -3,8 +3,8 @@
  * kernel at any size, with any arguments. Last comes how new kernels have fared. The table is
  * bounded, as variants may never repeat.
  */
-#ifndef HYWAIT_ENGINE_ESTIMATOR_H
-#define HYWAIT_ENGINE_ESTIMATOR_H
+#ifndef HYWAIT_ENGINE_ESTIMATE_ESTIMATOR_H
+#define HYWAIT_ENGINE_ESTIMATE_ESTIMATOR_H
 
 #include "engine/estimate/model.h"
 

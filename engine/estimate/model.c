@@ -31,8 +31,7 @@ static bool is_surprise(const struct hywait__model *model, const struct hywait__
 {
     float guess_ns = hywait__guess(model, seen->features);
     float slack_ns = SURROUNDINGS * seen->complete_ns + SURROUNDINGS_NS;
-    /* A look that came early and found the work complete is excused only by the forecast's width.
-     */
+    /* An early look that found the work complete is excused only by the forecast's width. */
     bool early = seen->complete_ns - seen->pending_ns > 2 * slack_ns;
     double width =
         hywait_forecast_time(&model->shape, 0.2) - hywait_forecast_time(&model->shape, 0.04);

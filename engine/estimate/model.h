@@ -10,8 +10,8 @@
  * said complete. Its sample is drawn from the forecast within that interval, never from the time of
  * the wake-up, so oversleeping teaches nothing false.
  */
-#ifndef HYWAIT_ENGINE_MODEL_H
-#define HYWAIT_ENGINE_MODEL_H
+#ifndef HYWAIT_ENGINE_ESTIMATE_MODEL_H
+#define HYWAIT_ENGINE_ESTIMATE_MODEL_H
 
 #include "engine/estimate/work.h"
 

@@ -119,8 +119,7 @@ unsigned hywait__misses(const struct hywait__model *model, float *ratios)
     return count;
 }
 
-/* How densely the predictor's forecast lay around the duration, as a logarithm; NAN with no guess.
- */
+/* The logarithm of the forecast's density around the duration; NAN with no guess. */
 static float score(const struct hywait__model *model, unsigned predictor, float duration_ns,
                    const float *features)
 {

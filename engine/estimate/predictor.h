@@ -1,6 +1,6 @@
 /* The predictors of engine/estimate/model.h. */
-#ifndef HYWAIT_ENGINE_PREDICTOR_H
-#define HYWAIT_ENGINE_PREDICTOR_H
+#ifndef HYWAIT_ENGINE_ESTIMATE_PREDICTOR_H
+#define HYWAIT_ENGINE_ESTIMATE_PREDICTOR_H
 
 #include "engine/estimate/model.h"
 

@@ -1,6 +1,6 @@
 /* Turning samples into the knots of a forecast. */
-#ifndef HYWAIT_ENGINE_SHAPE_H
-#define HYWAIT_ENGINE_SHAPE_H
+#ifndef HYWAIT_ENGINE_ESTIMATE_SHAPE_H
+#define HYWAIT_ENGINE_ESTIMATE_SHAPE_H
 
 #include <hywait/policy.h>
 

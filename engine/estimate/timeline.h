@@ -3,11 +3,11 @@
  * the chain up to it, and is learned as such. Running totals describe any chain in constant time,
  * so only commands with an event need an entry.
  *
- * Events are compared and never used or retained. A recycled handle can mislead a forecast, no
- * more.
+ * Events are compared and never used or retained. A recycled handle can mislead a forecast,
+ * no more.
  */
-#ifndef HYWAIT_ENGINE_TIMELINE_H
-#define HYWAIT_ENGINE_TIMELINE_H
+#ifndef HYWAIT_ENGINE_ESTIMATE_TIMELINE_H
+#define HYWAIT_ENGINE_ESTIMATE_TIMELINE_H
 
 #include "engine/estimate/estimator.h"
 

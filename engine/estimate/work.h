@@ -1,6 +1,6 @@
 /* What the estimator is told about one command. */
-#ifndef HYWAIT_ENGINE_WORK_H
-#define HYWAIT_ENGINE_WORK_H
+#ifndef HYWAIT_ENGINE_ESTIMATE_WORK_H
+#define HYWAIT_ENGINE_ESTIMATE_WORK_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -9,9 +9,8 @@
 #define BUCKETS 22
 #define FIRST_EDGE_NS 88000
 #define MEMORY 32 /* Samples. */
-#define CPU_EVERY                                                                  \
-    4 /* Reading the CPU clock is a system call, so a settled bucket does it less. \
-       */
+/* Reading the CPU clock is a system call, so a settled bucket does it less. */
+#define CPU_EVERY 4
 #define LEAST_CREEP 1.1F
 #define DEEP_SAMPLES 2
 #define DEEP_FACTOR 1.6F

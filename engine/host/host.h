@@ -4,8 +4,8 @@
  * All threads share the table without a lock. Two may update an entry at once and lose one of their
  * samples, which is harmless.
  */
-#ifndef HYWAIT_ENGINE_HOST_H
-#define HYWAIT_ENGINE_HOST_H
+#ifndef HYWAIT_ENGINE_HOST_HOST_H
+#define HYWAIT_ENGINE_HOST_HOST_H
 
 #include "engine/host/sleeper.h"
 
@@ -24,8 +24,7 @@ int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_
 /* Records how much slower a driver's call was after a sleep of this length. */
 void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns);
 
-/* A wait spun because a sleep seemed too dear. Only a sleep can show otherwise, so lower the price.
- */
+/* A wait spun because a sleep seemed too dear. Only a sleep can disprove that: lower the price. */
 void hywait__host_doubt(void);
 
 void hywait__host_forget(void);

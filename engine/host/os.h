@@ -1,6 +1,6 @@
 /* Every clock reading and sleep, behind one seam so that tests and replay can simulate time. */
-#ifndef HYWAIT_ENGINE_OS_H
-#define HYWAIT_ENGINE_OS_H
+#ifndef HYWAIT_ENGINE_HOST_OS_H
+#define HYWAIT_ENGINE_HOST_OS_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

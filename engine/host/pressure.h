@@ -1,6 +1,6 @@
 /* Whether a spin would take CPU time that something else needs. */
-#ifndef HYWAIT_ENGINE_PRESSURE_H
-#define HYWAIT_ENGINE_PRESSURE_H
+#ifndef HYWAIT_ENGINE_HOST_PRESSURE_H
+#define HYWAIT_ENGINE_HOST_PRESSURE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -5,8 +5,8 @@
  * submits it, and its completion ends the sleep. So waking is one system call with no lock, safe in
  * a signal handler, and nothing is in flight during the sleep for the kernel to count as iowait.
  */
-#ifndef HYWAIT_ENGINE_RING_H
-#define HYWAIT_ENGINE_RING_H
+#ifndef HYWAIT_ENGINE_HOST_RING_H
+#define HYWAIT_ENGINE_HOST_RING_H
 
 #include <liburing.h>
 #include <stdbool.h>

@@ -9,8 +9,8 @@
  *
  * Sleepers are never freed, only passed on to later threads, so a late wake-up is merely spurious.
  */
-#ifndef HYWAIT_ENGINE_SLEEPER_H
-#define HYWAIT_ENGINE_SLEEPER_H
+#ifndef HYWAIT_ENGINE_HOST_SLEEPER_H
+#define HYWAIT_ENGINE_HOST_SLEEPER_H
 
 #include <hywait/wait.h>
 

@@ -1,6 +1,6 @@
 /* What the mailbox's files share. hywait/mailbox.cl describes the protocol. */
-#ifndef HYWAIT_ENGINE_MAILBOX_H
-#define HYWAIT_ENGINE_MAILBOX_H
+#ifndef HYWAIT_ENGINE_MAILBOX_MAILBOX_H
+#define HYWAIT_ENGINE_MAILBOX_MAILBOX_H
 
 #include "engine/queue/queue.h"
 

@@ -122,8 +122,7 @@ static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec)
     return relaxes;
 }
 
-/* Puts the pace's forecast in place of the estimator's, which would learn little from one late
- * look. */
+/* The pace's forecast replaces the estimator's, which would learn little from one late look. */
 static void follow_pace(struct hywait__watch *watch, const struct hywait__feeder *feeder)
 {
     const struct hywait__lap *lap = &feeder->marks[feeder->oldest].lap;

@@ -22,8 +22,7 @@
 /* After so many completions in a row, the other lanes get their turn. */
 #define TURN 64
 
-/* A helper thread that waits for a stuck command stays, so one first entry is allowed only so many.
- */
+/* A helper thread that waits for a stuck command stays, so a first entry gets only so many. */
 #define MOST_HELPERS 64
 
 static bool is_in_order(cl_command_queue queue)
@@ -236,8 +235,7 @@ static void audit(struct hywait__tracker *tracker, struct hywait__lane *lane)
         looks++;
 }
 
-/* A lane that keeps moving is audited on wake-ups that happen anyway; a stuck one, ever more
- * rarely. */
+/* A moving lane is audited on wake-ups that happen anyway; a stuck one, ever more rarely. */
 static int64_t next_audit_ns(const struct hywait__lane *lane)
 {
     if (!lane->crowded)

@@ -2,8 +2,8 @@
  * A lane is the pending entries of one in-order queue, in the order of adding, with a watch on the
  * first. Any other event has a lane to itself.
  */
-#ifndef HYWAIT_ENGINE_LANE_H
-#define HYWAIT_ENGINE_LANE_H
+#ifndef HYWAIT_ENGINE_NOTIFY_LANE_H
+#define HYWAIT_ENGINE_NOTIFY_LANE_H
 
 #include "engine/notify/tracker.h"
 

@@ -1,6 +1,6 @@
 /* What feeding and callbacks keep for an attached queue, and their hooks in its life. */
-#ifndef HYWAIT_ENGINE_NOTIFY_H
-#define HYWAIT_ENGINE_NOTIFY_H
+#ifndef HYWAIT_ENGINE_NOTIFY_NOTIFY_H
+#define HYWAIT_ENGINE_NOTIFY_NOTIFY_H
 
 #include <hywait/wait.h>
 

@@ -13,8 +13,7 @@
 #include "engine/host/os.h"
 
 #define WINDOW_NS (5 * HYWAIT__MS)
-/* Covers the gap between two looks, then a late timer and a cold enqueue: 200 us on an H100 host.
- */
+/* Covers the gap between two looks, a late timer and a cold enqueue: 200 us on an H100 host. */
 #define RESERVE_NS (500 * HYWAIT__US)
 #define SCATTERS_IN_RESERVE 6
 #define MOST_GROWTH 4

@@ -1,7 +1,6 @@
-/* From the pace at which a producer's steps complete: how many may be in flight, and when to look.
- */
-#ifndef HYWAIT_ENGINE_PACE_H
-#define HYWAIT_ENGINE_PACE_H
+/* From the pace of a producer's steps: how many may be in flight, and when to look. */
+#ifndef HYWAIT_ENGINE_NOTIFY_PACE_H
+#define HYWAIT_ENGINE_NOTIFY_PACE_H
 
 #include <stdbool.h>
 #include <stdint.h>

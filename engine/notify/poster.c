@@ -47,8 +47,7 @@ int hywait__poster_open(struct hywait__poster *poster, int ring_fd)
 
 int hywait__post(struct hywait__poster *poster, uint64_t user_data, int32_t result)
 {
-    /* A failed submission leaves its request in the only slot. Overwrite it, or it would be sent.
-     */
+    /* A failed submission leaves its request in the only slot. Overwrite it, lest it be sent. */
     struct io_uring_sqe *request = io_uring_get_sqe(&poster->uring);
     io_uring_prep_msg_ring(request ? request : poster->uring.sq.sqes, poster->target_fd,
                            (unsigned)result, user_data, 0);

@@ -1,6 +1,6 @@
 /* Posts CQEs into another io_uring, by messages from a ring of our own. The owner locks it. */
-#ifndef HYWAIT_ENGINE_POSTER_H
-#define HYWAIT_ENGINE_POSTER_H
+#ifndef HYWAIT_ENGINE_NOTIFY_POSTER_H
+#define HYWAIT_ENGINE_NOTIFY_POSTER_H
 
 #include <liburing.h>
 

@@ -1,6 +1,6 @@
 /* A table from tickets to pointers, with constant time for each operation. The owner locks it. */
-#ifndef HYWAIT_ENGINE_TICKETS_H
-#define HYWAIT_ENGINE_TICKETS_H
+#ifndef HYWAIT_ENGINE_NOTIFY_TICKETS_H
+#define HYWAIT_ENGINE_NOTIFY_TICKETS_H
 
 #include <hywait/port.h>
 

@@ -6,8 +6,8 @@
  * then waits on the watches that it leaves. The lock is never held over a call to a sink, nor over
  * one to the driver that could block or run the program's code.
  */
-#ifndef HYWAIT_ENGINE_TRACKER_H
-#define HYWAIT_ENGINE_TRACKER_H
+#ifndef HYWAIT_ENGINE_NOTIFY_TRACKER_H
+#define HYWAIT_ENGINE_NOTIFY_TRACKER_H
 
 #include "engine/host/os.h"
 #include "engine/notify/tickets.h"

@@ -1,6 +1,6 @@
 /* The process's one shared tracker, and the threads that serve it and run callbacks. */
-#ifndef HYWAIT_ENGINE_WATCHER_H
-#define HYWAIT_ENGINE_WATCHER_H
+#ifndef HYWAIT_ENGINE_NOTIFY_WATCHER_H
+#define HYWAIT_ENGINE_NOTIFY_WATCHER_H
 
 #include "engine/notify/tracker.h"
 
@@ -16,14 +16,13 @@ struct hywait__tracker *hywait__watcher_tracker(void);
 /* Starts a thread to watch and, if errands will come, a second; unless they are there already. */
 int hywait__watcher_start(bool for_errands);
 
-/* Errands run one at a time, in order, on a thread that is not watching; or, with no threads left,
- * here. */
+/* Errands run in order, one at a time, on a thread that is not watching; failing that, here. */
 void hywait__watcher_send(struct hywait__errand *errand);
 
 /*
  * Delivers what has ended, cancels the rest, runs the errands and ends the threads, so that none
- * is inside a driver that is being torn down. It runs by itself at exit, and takes at most a
- * second.
+ * is inside a driver that is being torn down. It runs by itself at exit,
+ * and takes at most a second.
  */
 void hywait__watcher_stop(void);
 

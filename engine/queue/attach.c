@@ -46,8 +46,7 @@ static void set_up(void)
     hywait__cpu_quota();
 }
 
-/* Only the heads of the big tables are cleared, so that pages which are never needed cost nothing.
- */
+/* Only the heads of the big tables are cleared, so that unused pages cost nothing. */
 static struct hywait__ledger *new_ledger(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -38,8 +38,7 @@ struct hywait__budget hywait__budget_start(const struct hywait__spec *spec)
     return (struct hywait__budget){.raised = log(factor), .factor = factor};
 }
 
-/* The gap between waits shows a cold enqueue, but also the program's own work: the guess bounds it.
- */
+/* The gap between waits holds a cold enqueue and the program's own work: the guess bounds it. */
 static double cold_in_gap(struct hywait__budget *budget, double gap_ns)
 {
     budget->least_gap_ns =

@@ -1,6 +1,6 @@
 /* Steering a queue's price of lateness so that its budgets hold. They are ceilings, not targets. */
-#ifndef HYWAIT_ENGINE_BUDGET_H
-#define HYWAIT_ENGINE_BUDGET_H
+#ifndef HYWAIT_ENGINE_QUEUE_BUDGET_H
+#define HYWAIT_ENGINE_QUEUE_BUDGET_H
 
 #include "engine/queue/spec.h"
 

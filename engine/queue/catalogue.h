@@ -1,6 +1,6 @@
 /* The policies by name: the built-in ones, then the user's. */
-#ifndef HYWAIT_ENGINE_CATALOGUE_H
-#define HYWAIT_ENGINE_CATALOGUE_H
+#ifndef HYWAIT_ENGINE_QUEUE_CATALOGUE_H
+#define HYWAIT_ENGINE_QUEUE_CATALOGUE_H
 
 #include <hywait/policy.h>
 

@@ -1,6 +1,6 @@
 /* An attached queue: its policy, its timeline and what has been learned on it. */
-#ifndef HYWAIT_ENGINE_QUEUE_H
-#define HYWAIT_ENGINE_QUEUE_H
+#ifndef HYWAIT_ENGINE_QUEUE_QUEUE_H
+#define HYWAIT_ENGINE_QUEUE_QUEUE_H
 
 #include "engine/driver/driver.h"
 #include "engine/estimate/timeline.h"
@@ -51,16 +51,15 @@ struct hywait__ledger {
     pthread_t user; /* The last thread to enqueue or finish, if has_user. */
     bool has_user;
     bool shared; /* More than one has. */
-    struct hywait__marker
-        finish_marker; /* Of a finish that gave up, so that polling piles up no markers. */
+    /* Of a finish that gave up, so that polling piles up no markers. */
+    struct hywait__marker finish_marker;
     _Atomic cl_event spent_marker; /* Left for the next wait to release. It needs no lock. */
     struct hywait__tallies tallies;
     struct hywait__timeline timeline;
     struct hywait__estimator estimator;
 };
 
-/* Records are never freed, only reused, so a lookup needs no lock and a stale handle cannot crash.
- */
+/* Records are reused and never freed, so a lookup needs no lock and a stale handle is harmless. */
 struct hywait_queue {
     hywait_queue *next;
     _Atomic cl_command_queue key; /* The handle while attached, else NULL. */

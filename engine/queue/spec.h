@@ -1,6 +1,6 @@
 /* The one grammar for a policy and its settings: name[,key=value]... */
-#ifndef HYWAIT_ENGINE_SPEC_H
-#define HYWAIT_ENGINE_SPEC_H
+#ifndef HYWAIT_ENGINE_QUEUE_SPEC_H
+#define HYWAIT_ENGINE_QUEUE_SPEC_H
 
 #include <hywait/policy.h>
 

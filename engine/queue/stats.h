@@ -1,6 +1,6 @@
 /* A queue's statistics, kept for each name and summed when they are read. */
-#ifndef HYWAIT_ENGINE_STATS_H
-#define HYWAIT_ENGINE_STATS_H
+#ifndef HYWAIT_ENGINE_QUEUE_STATS_H
+#define HYWAIT_ENGINE_QUEUE_STATS_H
 
 #include <hywait/stats.h>
 

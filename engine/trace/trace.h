@@ -3,8 +3,8 @@
  * trace_ring.c). A thread (trace.c) later turns them into text (trace_json.c) and appends that to
  * the file (trace_file.c).
  */
-#ifndef HYWAIT_ENGINE_TRACE_H
-#define HYWAIT_ENGINE_TRACE_H
+#ifndef HYWAIT_ENGINE_TRACE_TRACE_H
+#define HYWAIT_ENGINE_TRACE_TRACE_H
 
 #include "engine/wait/watch.h"
 

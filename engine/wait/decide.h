@@ -1,6 +1,6 @@
 /* Asking a watch's policy for the next step, and holding the answer to what is allowed. */
-#ifndef HYWAIT_ENGINE_DECIDE_H
-#define HYWAIT_ENGINE_DECIDE_H
+#ifndef HYWAIT_ENGINE_WAIT_DECIDE_H
+#define HYWAIT_ENGINE_WAIT_DECIDE_H
 
 #include "engine/host/sleeper.h"
 #include "engine/wait/watch.h"

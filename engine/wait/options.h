@@ -1,6 +1,6 @@
 /* Reading the options of a public wait. */
-#ifndef HYWAIT_ENGINE_OPTIONS_H
-#define HYWAIT_ENGINE_OPTIONS_H
+#ifndef HYWAIT_ENGINE_WAIT_OPTIONS_H
+#define HYWAIT_ENGINE_WAIT_OPTIONS_H
 
 #include "engine/wait/watch.h"
 

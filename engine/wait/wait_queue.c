@@ -114,8 +114,7 @@ static int wait_for_marker(hywait_queue *queue, const struct hywait__request *re
     return error ? error : hywait__watch_check_confirmed(&watch);
 }
 
-/* An earlier call's marker comes first. It cannot stand for this one, as commands may have followed
- * unseen. */
+/* An earlier call's marker comes first, but is not enough: commands may have followed unseen. */
 static int finish_unless_interrupted(hywait_queue *queue, const struct hywait__request *request)
 {
     static const struct hywait__marker none;

@@ -1,6 +1,6 @@
 /* A watch follows one event, or one condition, from its forecast to what is learned from it. */
-#ifndef HYWAIT_ENGINE_WATCH_H
-#define HYWAIT_ENGINE_WATCH_H
+#ifndef HYWAIT_ENGINE_WAIT_WATCH_H
+#define HYWAIT_ENGINE_WAIT_WATCH_H
 
 #include "engine/queue/queue.h"
 
@@ -8,8 +8,8 @@
 struct hywait__closing {
     cl_int (*call)(void *argument);
     void *argument;
-    const bool
-        *did_not_wait; /* If not NULL, the call may set this: the work can still be pending. */
+    /* If not NULL, the call may set this: the work can still be pending. */
+    const bool *did_not_wait;
 };
 
 /* About 1 KiB. One thread uses it at a time, and it must not move between begin and end. */

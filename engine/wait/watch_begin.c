@@ -32,8 +32,7 @@ static void start(struct hywait__watch *watch, hywait_queue *queue, struct hywai
         override && override->polling_works ? override->polling_works : queue->polling_works;
 }
 
-/* How long the device stays busy behind the chain; but lateness beyond the chain's own time is not
- * free. */
+/* How long the device stays busy behind the chain, counted up to the chain's own length. */
 static int64_t backlog_behind(struct hywait__ledger *ledger, const struct hywait__watch *watch)
 {
     const struct hywait__command *last = &ledger->timeline.last;

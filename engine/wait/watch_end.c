@@ -101,8 +101,7 @@ static void count(struct hywait_stats *tally, const struct hywait__watch *watch,
     }
 }
 
-/* How much slower than warm the calls after the end were, going by the ones that the engine made.
- */
+/* How much slower than warm the calls after the end were, going by the engine's own. */
 static double cold_after(const struct hywait__watch *watch)
 {
     bool timed = watch->closing_ns >= 0 && watch->usual_closing_ns && !watch->transfers;

@@ -71,8 +71,7 @@ bool hywait__watch_look(struct hywait__watch *watch)
     watch->status = ask(watch, pollable);
     if (watch->status <= CL_COMPLETE) {
         watch->final_ns = hywait__now();
-        /* The query that finds the end also does the driver's books, which takes ten times as long.
-         */
+        /* The query that finds the end also does the driver's books: ten times the work. */
         watch->answer_ns = prompt ? watch->final_ns - now_ns : 0;
         if (watch->pending_ns && pollable && !watch->probe && !watch->is_user_event &&
             watch->status == CL_COMPLETE)

@@ -13,8 +13,7 @@
 /* When the awaited work will end. Times count from started_ns. */
 struct hywait_forecast {
     int64_t started_ns;
-    /* The chance that it has ended by each time, linear in between. With no knots, nothing is
-     * known. */
+    /* The chance that it has ended by each time, linear in between. No knots: nothing is known. */
     size_t count;
     float at_ns[HYWAIT_MAX_KNOTS];
     float done[HYWAIT_MAX_KNOTS]; /* From 0 to a little under 1: the work may be overdue. */

@@ -25,8 +25,7 @@ struct hywait_completion {
 /* A port served by the process's watcher thread, which starts with the first entry. */
 HYWAIT_API int hywait_port_create(hywait_port **port);
 
-/* A port with no thread: hywait_port_drain looks at the events, and may find that none has ended.
- */
+/* A port with no thread: hywait_port_drain looks at the events, and may find none ended. */
 HYWAIT_API int hywait_port_create_threadless(hywait_port **port);
 
 /*

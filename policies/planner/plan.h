@@ -1,6 +1,6 @@
 /* What the planner's three parts share. Times here count from the start of the work. */
-#ifndef HYWAIT_POLICIES_PLAN_H
-#define HYWAIT_POLICIES_PLAN_H
+#ifndef HYWAIT_POLICIES_PLANNER_PLAN_H
+#define HYWAIT_POLICIES_PLANNER_PLAN_H
 
 #include <hywait/policy.h>
 

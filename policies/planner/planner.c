@@ -1,7 +1,7 @@
 /*
  * The planner. One rule places every look: sleep until the lateness to be expected from sleeping on
- * would cost as much as one more wake-up. Where that comes so soon that a sleep saves nothing,
- * spin.
+ * would cost as much as one more wake-up. Where that comes so soon that a
+ * sleep saves nothing, spin.
  */
 #include "policies/planner/plan.h"
 
@@ -44,8 +44,7 @@ static double lateness_reaches(const struct hywait__plan *plan, double allowed_n
     return from_ns;
 }
 
-/* The rule, for a forecast. A look is not put off through a lull in which nothing more would end.
- */
+/* The rule, for a forecast. A look is not put off through a lull in which nothing would end. */
 static double forecast_look(const struct hywait__plan *plan, double wake_ns)
 {
     double look_ns = lateness_reaches(plan, wake_ns / plan->aims->price);

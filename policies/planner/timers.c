@@ -52,8 +52,7 @@ double hywait__parts(const struct hywait__plan *plan, double span_ns)
     return pays ? links : parts;
 }
 
-/* A rehearsal moves the cost of cold code from after the end, where it is lateness, to before it.
- */
+/* A rehearsal pays for cold code before the end, rather than after it as lateness. */
 static bool rehearsal_pays(const struct hywait__plan *plan)
 {
     const struct hywait_situation *situation = plan->situation;

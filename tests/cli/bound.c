@@ -19,8 +19,7 @@ Test(bound, a_known_end_costs_a_spin_or_one_sleep)
     cr_assert_float_eq(bound_for_wait((double[]){4000}, 1, &costs, PRICE), SLEEP_CPU, 1e-9);
 }
 
-/* Plays a schedule whose digits, in base 3, say for each end: pass it, spin to it, or sleep to it.
- */
+/* Plays a schedule whose base-3 digits say for each end: pass it, spin to it, or sleep to it. */
 static double cost_of_schedule(const double *ends, unsigned schedule, double end)
 {
     double now = 0, cost = 0;

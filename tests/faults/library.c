@@ -1,7 +1,7 @@
 /*
  * The library under faults: each call gives an error that explains itself, or the right result, and
- * works once the fault has passed. HYWAIT_SIMGPU and HYWAIT_POLICY choose the driver and the
- * policy.
+ * works once the fault has passed.
+ * HYWAIT_SIMGPU and HYWAIT_POLICY choose the driver and the policy.
  */
 #include "tests/faults/scene.h"
 

@@ -1,6 +1,6 @@
 /* What libFuzzer calls. */
-#ifndef HYWAIT_TESTS_FUZZ_H
-#define HYWAIT_TESTS_FUZZ_H
+#ifndef HYWAIT_TESTS_FUZZ_FUZZ_H
+#define HYWAIT_TESTS_FUZZ_FUZZ_H
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /*
  * Running command lines as a user would, in an empty folder, with the simulated GPU. In them
- * $HYWAIT is the command, $BIN holds the test programs, and `run` is `hywait run` with a JSON
- * report.
+ * $HYWAIT is the command, $BIN holds the test programs,
+ * and `run` is `hywait run` with a JSON report.
  */
 #ifndef HYWAIT_TESTS_LAYER_SHELL_H
 #define HYWAIT_TESTS_LAYER_SHELL_H

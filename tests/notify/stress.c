@@ -1,7 +1,7 @@
 /*
  * Threads add, cancel, drain, close and release at once, on queues that they share. Every entry
- * that was accepted must complete exactly once. A plain program, so that it runs under
- * ThreadSanitizer.
+ * that was accepted must complete exactly once. A plain program,
+ * so that it runs under ThreadSanitizer.
  */
 #include "tests/notify/loop.h"
 

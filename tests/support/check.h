@@ -2,8 +2,8 @@
  * Assertions that Criterion suites share. Give all suites of one program the same timeout: with
  * mixed ones, Criterion 2.4.1 drops some and leaks them.
  */
-#ifndef HYWAIT_TESTS_CHECK_H
-#define HYWAIT_TESTS_CHECK_H
+#ifndef HYWAIT_TESTS_SUPPORT_CHECK_H
+#define HYWAIT_TESTS_SUPPORT_CHECK_H
 
 #include "tests/support/rig.h"
 

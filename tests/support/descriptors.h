@@ -1,6 +1,6 @@
 /* What the process has open. */
-#ifndef HYWAIT_TESTS_DESCRIPTORS_H
-#define HYWAIT_TESTS_DESCRIPTORS_H
+#ifndef HYWAIT_TESTS_SUPPORT_DESCRIPTORS_H
+#define HYWAIT_TESTS_SUPPORT_DESCRIPTORS_H
 
 #define RING_DESCRIPTOR "[io_uring]"
 

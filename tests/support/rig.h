@@ -3,8 +3,8 @@
  * environment once, so a process opens either the simulated GPU or PoCL, as often as it likes.
  * Whatever goes wrong here aborts with a message, so it serves threads and plain programs too.
  */
-#ifndef HYWAIT_TESTS_RIG_H
-#define HYWAIT_TESTS_RIG_H
+#ifndef HYWAIT_TESTS_SUPPORT_RIG_H
+#define HYWAIT_TESTS_SUPPORT_RIG_H
 
 #include "tools/simgpu/simgpu.h"
 

@@ -37,8 +37,7 @@ static double sleep_cpu_ns(const struct sleep_costs *costs, double length_ns)
 double bound_for_wait(double *ends_ns, size_t count, const struct sleep_costs *costs, double price)
 {
     bench_quantile(ends_ns, count, 0);
-    /* rest_ns[i] is the least total cost of the waits from the i'th on, once the others have ended.
-     */
+    /* rest_ns[i] is the least cost of the waits from the i'th on, once the others have ended. */
     double *rest_ns = bench_allocate(count + 1, sizeof *rest_ns);
     for (size_t i = count; i-- > 0;) {
         double now_ns = i ? ends_ns[i - 1] : 0, waiting = (double)(count - i), late_ns = 0;

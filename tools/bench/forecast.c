@@ -17,8 +17,7 @@
 #define DRIVER "driver"
 #define TRACED_POLICY "balanced"
 #define TOLERANCE 0.25
-/* Two real runs differ in lateness by a microsecond or two, so a miss is a share of at least this.
- */
+/* Real runs differ in lateness by a microsecond or two, so a miss is a share of at least this. */
 #define LEAST_LATE_NS 8e3
 #define TUNE_TIMEOUT_NS (120 * HYWAIT__SECOND)
 

@@ -1,7 +1,7 @@
 /*
  * Whatever learns about kernels may know them by name. So that one workload teaches nothing about
- * the next, each kernel gets a name never used before in the process, from programs built in
- * batches.
+ * the next, each kernel gets a name never used before in the process,
+ * from programs built in batches.
  */
 #include "tools/bench/kernel.h"
 

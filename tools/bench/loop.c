@@ -1,5 +1,4 @@
-/* The loop suite: the round trip of one request to the device and back, with every reply checked.
- */
+/* The loop suite: one request's round trip to the device and back, with every reply checked. */
 #include "tools/bench/loop.h"
 
 #include <errno.h>

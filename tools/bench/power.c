@@ -10,8 +10,7 @@
 #define TOLERANCE 1.2 /* A budget holds if it is exceeded by no more than a fifth. */
 #define MOST_WAKEUPS 3
 
-/* The power policy aims at half the CPU of CUDA's interrupt-driven wait on an H100, and no later.
- */
+/* The power policy aims at half the CPU of CUDA's blocking wait on an H100, and no later. */
 static const struct power_workload {
     struct bench_workload workload;
     bool tries_budgets;

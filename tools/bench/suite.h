@@ -5,8 +5,8 @@
  * after round, has each in turn measure one cell: that method on one workload. A cell emits named
  * metrics, which reach the table and the JSON as medians over the rounds, with their spread.
  *
- * To add a suite, define `const struct bench_suite NAME_suite` in a file here and list it in
- * suites.c.
+ * To add a suite, define `const struct bench_suite NAME_suite` in a file here and
+ * list it in suites.c.
  */
 #ifndef HYWAIT_TOOLS_BENCH_SUITE_H
 #define HYWAIT_TOOLS_BENCH_SUITE_H
@@ -187,8 +187,7 @@ struct bench_usage {
 struct bench_usage bench_usage_now(void);
 struct bench_usage bench_usage_since(struct bench_usage start);
 
-/* Emits cpu_share, wakeups_per_s and, for each of count operations, round_trip_ns, cpu_ns, wakeups.
- */
+/* Emits cpu_share and wakeups_per_s; and, per operation, round_trip_ns, cpu_ns and wakeups. */
 void bench_emit_usage(struct bench_sample *sample, struct bench_usage used, size_t count);
 
 void bench_sleep(int64_t duration_ns); /* nanosleep, with the thread's timer slack. */

@@ -1,5 +1,4 @@
-/* Which budgets the drop-in left unmet. A program cannot ask it, so its report is read afterwards.
- */
+/* Which budgets the drop-in left unmet. A program cannot ask, so the report is read afterwards. */
 #ifndef HYWAIT_TOOLS_BENCH_UNMET_H
 #define HYWAIT_TOOLS_BENCH_UNMET_H
 

@@ -10,9 +10,8 @@
 #include "tools/bench/kernel.h"
 #include "tools/common/text.h"
 
-#define KERNEL_NS                                                                   \
-    (5 * HYWAIT__MS) /* An empty kernel's callback is prompt even on a late driver. \
-                      */
+/* An empty kernel's callback is prompt even on a late driver. */
+#define KERNEL_NS (5 * HYWAIT__MS)
 #define RUNS 31
 #define CALLBACK_RUNS 9
 #define PATIENCE_NS (300 * HYWAIT__MS)

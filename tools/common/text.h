@@ -5,8 +5,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* Replaces, in place, each byte that is not valid UTF-8 with '?', as jansson needs. Returns text.
- */
+/* Overwrites each byte that is not valid UTF-8 with '?', as jansson needs. Returns text. */
 char *text_make_utf8(char *text);
 
 /* The same, and also for each character that a terminal would obey or XML forbids. */

@@ -1,8 +1,8 @@
 /*
  * Which of a kernel's arguments may tell its duration. One that is steady, or comes from a small
  * set, belongs in the estimator's key. One that is nearly always new, such as a counter or a seed,
- * would make every key new, so at most one such becomes a measure instead. Handles count as
- * neither.
+ * would make every key new, so at most one such becomes a measure instead.
+ * Handles count as neither.
  */
 #ifndef HYWAIT_TOOLS_LAYER_ARGUMENTS_H
 #define HYWAIT_TOOLS_LAYER_ARGUMENTS_H

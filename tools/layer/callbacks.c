@@ -1,5 +1,4 @@
-/* Delivers the program's completion callbacks through the watcher, where the driver's may be late.
- */
+/* Delivers the program's completion callbacks through the watcher, where the driver's are late. */
 #include "engine/queue/queue.h"
 #include "tools/layer/layer.h"
 

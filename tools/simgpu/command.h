@@ -3,8 +3,8 @@
  * when it touches memory. It is signalled once its batch has ended: then waits for it return, and
  * its callbacks fall due.
  */
-#ifndef HYWAIT_SIMGPU_COMMAND_H
-#define HYWAIT_SIMGPU_COMMAND_H
+#ifndef HYWAIT_TOOLS_SIMGPU_COMMAND_H
+#define HYWAIT_TOOLS_SIMGPU_COMMAND_H
 
 #include "tools/simgpu/driver.h"
 

@@ -2,8 +2,8 @@
  * The simulated driver's inside. One lock guards all of it. Nothing runs in the background: each
  * call first plays the device forward to the present (timers.c).
  */
-#ifndef HYWAIT_SIMGPU_DRIVER_H
-#define HYWAIT_SIMGPU_DRIVER_H
+#ifndef HYWAIT_TOOLS_SIMGPU_DRIVER_H
+#define HYWAIT_TOOLS_SIMGPU_DRIVER_H
 
 #include "tools/simgpu/simgpu.h"
 

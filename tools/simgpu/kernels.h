@@ -15,8 +15,8 @@
  *   failing(out, uint ticks, int status)
  *                                    As busy, but the simulated GPU ends it with a negative status.
  */
-#ifndef HYWAIT_SIMGPU_KERNELS_H
-#define HYWAIT_SIMGPU_KERNELS_H
+#ifndef HYWAIT_TOOLS_SIMGPU_KERNELS_H
+#define HYWAIT_TOOLS_SIMGPU_KERNELS_H
 
 /* The words of a schedule. */
 enum {
@@ -25,8 +25,7 @@ enum {
     SIMGPU_SCHEDULE_TICKS
 };
 
-/* spend() always gives 0, which the compiler cannot know, so a caller that adds it keeps the loop.
- */
+/* spend() always gives 0, unknown to the compiler, so a caller that adds it keeps the loop. */
 #define SIMGPU_KERNEL_SOURCE                                                          \
     "#if defined(__NV_CL_C_VERSION) || defined(cl_nv_pragma_unroll)\n"                \
     "ulong timer_ns(void) {\n"                                                        \

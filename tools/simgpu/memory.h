@@ -1,6 +1,6 @@
 /* Buffers and images, and the copies between them and the host. */
-#ifndef HYWAIT_SIMGPU_MEMORY_H
-#define HYWAIT_SIMGPU_MEMORY_H
+#ifndef HYWAIT_TOOLS_SIMGPU_MEMORY_H
+#define HYWAIT_TOOLS_SIMGPU_MEMORY_H
 
 #include "tools/simgpu/command.h"
 

@@ -1,6 +1,6 @@
 /* Programs and kernels. Nothing is compiled: a build only reads the kernels' signatures. */
-#ifndef HYWAIT_SIMGPU_PROGRAM_H
-#define HYWAIT_SIMGPU_PROGRAM_H
+#ifndef HYWAIT_TOOLS_SIMGPU_PROGRAM_H
+#define HYWAIT_TOOLS_SIMGPU_PROGRAM_H
 
 #include "tools/simgpu/memory.h"
 

@@ -9,8 +9,8 @@
  *
  * docs/simulated-gpu.md says what each does.
  */
-#ifndef HYWAIT_SIMGPU_SIMGPU_H
-#define HYWAIT_SIMGPU_SIMGPU_H
+#ifndef HYWAIT_TOOLS_SIMGPU_SIMGPU_H
+#define HYWAIT_TOOLS_SIMGPU_SIMGPU_H
 
 #include "engine/host/os.h"
 

@@ -63,8 +63,7 @@ static double strain(const struct trial *trial, const struct hywait__spec *limit
                      over(trial->slowdown, limits->max_slowdown)));
 }
 
-/* A budget on one side leaves the other to be made small. Otherwise both are, at the usual price.
- */
+/* A budget on one side leaves the other to be made small. With none, the usual price decides. */
 static double cost_of(const struct trial *trial, const struct hywait__spec *limits)
 {
     bool limits_lateness = limits->max_late_ns > 0 || limits->max_slowdown > 0;

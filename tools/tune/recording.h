@@ -66,8 +66,10 @@ struct recording {
 void recording_init(struct recording *recording);
 void recording_free(struct recording *recording);
 
-/* Takes in one trace event, passing over kinds that replay does not need. Gives NULL, or the name
- * of a field that is missing or wrong. */
+/*
+ * Takes in one trace event, passing over kinds that replay does not need. Gives NULL, or the name
+ * of a field that is missing or wrong.
+ */
 const char *recording_add(struct recording *recording, const json_t *event);
 
 void recording_sort(struct recording *recording);

@@ -8,8 +8,7 @@
 #include "engine/trace/trace.h"
 #include "tools/tune/samples.h"
 
-/* A policy can settle into different habits by chance, so a short script is played several times.
- */
+/* A policy can settle into different habits by chance, so a short script is played repeatedly. */
 #define MOST_TAKES 5
 #define ENOUGH_WAITS 2000
 #define ENOUGH_DEVICE_NS (4 * HYWAIT__SECOND)

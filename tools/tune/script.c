@@ -9,8 +9,8 @@
 /* What has been seen of one command. */
 struct progress {
     size_t cue;
-    uint64_t
-        kinds; /* The sum of the kinds of all commands so far, so any chain's is a difference. */
+    /* The sum of the kinds of all commands so far, so any chain's is a difference. */
+    uint64_t kinds;
     int64_t pending_ns;
     bool awaited;
 };

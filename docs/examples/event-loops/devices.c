@@ -1,5 +1,4 @@
-/* One thread, with no other behind it, shares jobs among all devices: each takes one when it is
- * free. */
+/* One thread, with no other behind it, gives the next job to whichever device is free. */
 #include "job.h"
 
 #include <poll.h>

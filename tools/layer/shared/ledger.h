@@ -2,8 +2,8 @@
  * The figures behind a report, in memory that the program and all its children share. They write
  * as they go, so a process that is killed, or leaves through exec or _exit, still counts.
  */
-#ifndef HYWAIT_TOOLS_LAYER_LEDGER_H
-#define HYWAIT_TOOLS_LAYER_LEDGER_H
+#ifndef HYWAIT_TOOLS_LAYER_SHARED_LEDGER_H
+#define HYWAIT_TOOLS_LAYER_SHARED_LEDGER_H
 
 #include <hywait/stats.h>
 

@@ -1,6 +1,6 @@
 /* Rules of the form SELECTOR=SPEC, which choose policies from outside. The last match wins. */
-#ifndef HYWAIT_TOOLS_LAYER_RULES_H
-#define HYWAIT_TOOLS_LAYER_RULES_H
+#ifndef HYWAIT_TOOLS_LAYER_SHARED_RULES_H
+#define HYWAIT_TOOLS_LAYER_SHARED_RULES_H
 
 #include <stdbool.h>
 

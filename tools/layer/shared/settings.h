@@ -1,6 +1,6 @@
 /* The drop-in's settings. Each is an option of `hywait run` and an environment variable. */
-#ifndef HYWAIT_TOOLS_LAYER_SETTINGS_H
-#define HYWAIT_TOOLS_LAYER_SETTINGS_H
+#ifndef HYWAIT_TOOLS_LAYER_SHARED_SETTINGS_H
+#define HYWAIT_TOOLS_LAYER_SHARED_SETTINGS_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* The report: what a ledger adds up to, for the terminal or as JSON. */
-#ifndef HYWAIT_TOOLS_LAYER_SUMMARY_H
-#define HYWAIT_TOOLS_LAYER_SUMMARY_H
+#ifndef HYWAIT_TOOLS_LAYER_SHARED_SUMMARY_H
+#define HYWAIT_TOOLS_LAYER_SHARED_SUMMARY_H
 
 #include <stdio.h>
 
