@@ -41,6 +41,13 @@ Test(processes, a_bad_file_stops_the_launcher_but_a_bad_variable_only_warns)
     CHECK_SAID("no/such");
 }
 
+Test(processes, a_program_that_is_mistaken_for_the_trace_is_left_whole)
+{
+    CHECK_EQUAL(shell("cp $1 program && $0 run --trace ./program 5"), 2);
+    CHECK_SAID("is a program");
+    CHECK_EQUAL(shell("cmp $1 program"), 0);
+}
+
 Test(processes, a_child_writes_beside_its_parent)
 {
     CHECK_EQUAL(shell("$0 run --trace " TRACE " -- $1 7 \"$1 3\" && mv " TRACE ".* child"), 0);

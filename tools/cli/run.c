@@ -2,6 +2,7 @@
 #include <hywait/base.h>
 
 #include <argp.h>
+#include <elf.h>
 #include <errno.h>
 #include <error.h>
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/error.h"
 #include "engine/trace/file.h"
 #include "engine/trace/trace.h"
 #include "tools/cli/commands.h"
@@ -126,10 +128,25 @@ static bool can_write_report(const char *target, bool from_option)
     return false;
 }
 
+static bool is_program(const char *path)
+{
+    char start[SELFMAG] = "";
+    int fd = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return false;
+    bool readable = read(fd, start, sizeof start) > 0;
+    close(fd);
+    return readable && (memcmp(start, ELFMAG, SELFMAG) == 0 || memcmp(start, "#!", 2) == 0);
+}
+
 /* The first process to make a queue takes the empty file, and the others write beside it. */
 static void empty_trace(const char *path, bool from_option)
 {
-    if (hywait__trace_file_empty(path) != 0) {
+    /* In `--trace ./program ARGUMENT`, the trace's name was forgotten. */
+    int refusal = is_program(path)
+                      ? hywait__fail(EINVAL, "'%s' is a program: name a file for the trace", path)
+                      : hywait__trace_file_empty(path);
+    if (refusal) {
         error(from_option ? EXIT_USAGE : 0, 0, "%s", hywait_last_error());
         unsetenv(HYWAIT__TRACE_VARIABLE);
     } else {
