@@ -33,7 +33,7 @@ Test(launcher, a_program_that_cannot_run_gives_a_shells_status)
     for (size_t i = 0; i < LAUNCHERS; i++) {
         assert_contains(assert_exit(shell("%s no-such-program", launchers[i]), 127)->err,
                         "no-such-program");
-        assert_exit(shell("%s /dev/null", launchers[i]), 126);
+        cr_assert_null(strstr(assert_exit(shell("%s /dev/null", launchers[i]), 126)->err, "layer"));
     }
 }
 

@@ -69,6 +69,8 @@ Test(settings, a_wrong_option_stops_the_launcher_and_is_quoted)
         {"--plugin \"$SIMGPU\"", "hywait_plugin"},
         {"--report=missing/file", "missing/file"},
         {"--report=", "FILE"},
+        {"--report out.json", "--report=out.json"},
+        {"--report=out --trace ./out", "two files"},
         {"--fast", "--fast"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -2,10 +2,10 @@
 #include <hywait/base.h>
 
 #include <argp.h>
-#include <elf.h>
 #include <errno.h>
 #include <error.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,6 +16,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/route.h"
 #include "tools/cli/supervise.h"
+#include "tools/common/files.h"
 #include "tools/common/text.h"
 #include "tools/layer/shared/settings.h"
 #include "tools/layer/shared/summary.h"
@@ -41,6 +42,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "name a program to run");
     if (key == ARGP_KEY_ARG) {
+        if (strcmp(state->argv[state->next - 2], "--report") == 0 &&
+            fnmatch("*.json", argument, FNM_CASEFOLD) == 0)
+            argp_error(state, "write --report=%s, with no space", text_make_printable(argument));
         request->program = state->argv + state->next - 1;
         state->next = state->argc;
         return 0;
@@ -128,17 +132,6 @@ static bool can_write_report(const char *target, bool from_option)
     return false;
 }
 
-static bool is_program(const char *path)
-{
-    char start[SELFMAG] = "";
-    int fd = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd < 0)
-        return false;
-    bool readable = read(fd, start, sizeof start) > 0;
-    close(fd);
-    return readable && (memcmp(start, ELFMAG, SELFMAG) == 0 || memcmp(start, "#!", 2) == 0);
-}
-
 /* The first process to make a queue takes the empty file, and the others write beside it. */
 static void empty_trace(const char *path, bool from_option)
 {
@@ -161,7 +154,7 @@ static _Noreturn void run_with_report(char **program, const char *target, bool b
         error(EXIT_FAILURE, errno, "cannot share memory for the report");
     int status = supervise(program);
     summary_write(ledger, target);
-    if (!ledger->processes && !blocked)
+    if (!ledger->processes && !blocked && !failed_to_start(status))
         error(0, 0,
               "no wait was handled, as no process loaded the layer. If the program did use "
               "OpenCL, it found no driver or brought a loader without layers: make it use "
@@ -181,6 +174,8 @@ int run_command(int argc, char **argv)
     const char *target = setting_report_target();
     if (target && !can_write_report(target, report_is_option))
         target = NULL;
+    if (is_same_file(target, setting_value(SETTING_TRACE)))
+        error(EXIT_USAGE, 0, "the report and the trace need two files");
     unsetenv(settings[SETTING_REPORT].variable); /* The launcher reports for all processes. */
 
     bool blocked = route_prepare(request.program[0]).outcome == ROUTE_BLOCKED;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <error.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -99,6 +98,12 @@ int supervise(char **argv)
     if (witness.pid > 0)
         child_finish(&witness, 0);
     return status;
+}
+
+bool failed_to_start(int status)
+{
+    return WIFEXITED(status) &&
+           (WEXITSTATUS(status) == EXIT_NOT_FOUND || WEXITSTATUS(status) == EXIT_CANNOT_EXECUTE);
 }
 
 void end_like(int status)

@@ -2,11 +2,16 @@
 #ifndef HYWAIT_TOOLS_CLI_SUPERVISE_H
 #define HYWAIT_TOOLS_CLI_SUPERVISE_H
 
+#include <stdbool.h>
+
 /* Replaces this process with the program, or exits as a shell would: with 126 or 127. */
 _Noreturn void become_program(char **argv);
 
 /* Runs the program, passing on the signals that were sent to us alone. Gives its wait status. */
 int supervise(char **argv);
+
+/* Whether that status is the one for a program that could not be run. */
+bool failed_to_start(int status);
 
 /* Ends this process as that status says: with the same code, or by the same signal. */
 _Noreturn void end_like(int status);

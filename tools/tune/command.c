@@ -4,9 +4,9 @@
 #include <argp.h>
 #include <errno.h>
 #include <error.h>
-#include <sys/stat.h>
 
 #include "tools/cli/commands.h"
+#include "tools/common/files.h"
 #include "tools/common/text.h"
 #include "tools/tune/reader.h"
 #include "tools/tune/report.h"
@@ -136,9 +136,7 @@ static void tell_of_gaps(const char *path, const struct recording *recording)
 
 static bool would_replace_trace(const char *path, const char *trace)
 {
-    struct stat output, input;
-    bool same = path && stat(path, &output) == 0 && stat(trace, &input) == 0 &&
-                output.st_dev == input.st_dev && output.st_ino == input.st_ino;
+    bool same = is_same_file(path, trace);
     if (same)
         tell(path, "is the trace itself: name another file for the output");
     return same;
