@@ -54,6 +54,9 @@ Test(settings, a_plug_in_brings_its_own_policy)
     assert_silent(shell("cp \"$BIN/liblayer_plugin.so\" nap.so; "
                         "run --policy nap --plugin nap.so sh -c 'cd / && " SUBJECT " event'"));
     cr_assert_gt(reported_number("queues.0.chosen.backoff"), 0);
+    assert_silent(
+        shell("export HYWAIT_PLUGIN=nap.so; run --policy nap env -C / " SUBJECT " event"));
+    cr_assert_str_eq(reported_text("queues.0.policy"), "nap");
 }
 
 Test(settings, a_wrong_option_stops_the_launcher_and_is_quoted)

@@ -106,6 +106,18 @@ static void take_option(enum setting_id id, char *given)
     free(value);
 }
 
+static void take_variable(enum setting_id id)
+{
+    setting_read_variable(id);
+    const char *value = setting_value(id);
+    /* The report's variable may be a switch, and is not passed on. */
+    if (!value || id == SETTING_REPORT || !names_a_file(&settings[id], value))
+        return;
+    char *path = absolute_path(value);
+    setenv(settings[id].variable, path, 1);
+    free(path);
+}
+
 static void take_settings(struct request *request)
 {
     print_notices();
@@ -113,7 +125,7 @@ static void take_settings(struct request *request)
         if (request->given[id])
             take_option(id, request->given[id]);
         else
-            setting_read_variable(id);
+            take_variable(id);
         free(request->given[id]);
     }
 }

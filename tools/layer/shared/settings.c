@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,8 @@
 
 static int load_plugin(const char *path)
 {
-    void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    char resolved[PATH_MAX]; /* dlopen would not look for a bare name in the current folder. */
+    void *plugin = dlopen(realpath(path, resolved) ? resolved : path, RTLD_NOW | RTLD_LOCAL);
     if (!plugin)
         return hywait__fail(ENOENT, "cannot load the plug-in: %s", dlerror());
     const struct hywait_policy *policy = dlsym(plugin, "hywait_plugin");
