@@ -63,6 +63,9 @@ CPU time against lateness, and the *--policy* line to use.
 *--policy* _spec_
 	Try this in place of the usual range; may be repeated.
 
+*--plugin* _file_
+	Load a policy from a shared object, for *--policy* to name.
+
 *--warm-up* _n_
 	Leave the first _n_ waits out of the figures.
 

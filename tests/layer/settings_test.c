@@ -59,6 +59,14 @@ Test(settings, a_plug_in_brings_its_own_policy)
     cr_assert_str_eq(reported_text("queues.0.policy"), "nap");
 }
 
+Test(settings, tune_replays_a_plug_in)
+{
+    const struct outcome *outcome =
+        shell("run --trace trace.json " SUBJECT " event && \"$HYWAIT\" tune trace.json "
+              "--policy nap --plugin \"$BIN/liblayer_plugin.so\"");
+    assert_contains(assert_exit(outcome, 0)->out, "Use: --policy nap");
+}
+
 Test(settings, a_wrong_option_stops_the_launcher_and_is_quoted)
 {
     static const char *const cases[][2] = {

@@ -8,6 +8,7 @@
 #include "tools/cli/commands.h"
 #include "tools/common/files.h"
 #include "tools/common/text.h"
+#include "tools/layer/shared/settings.h"
 #include "tools/tune/reader.h"
 #include "tools/tune/report.h"
 
@@ -16,6 +17,7 @@ enum {
     OPTION_MAX_SLOWDOWN,
     OPTION_MAX_CPU,
     OPTION_POLICY,
+    OPTION_PLUGIN,
     OPTION_WARM_UP,
     OPTION_PLOT,
     OPTION_JSON
@@ -27,6 +29,7 @@ static const struct argp_option options[] = {
     {"max-cpu", OPTION_MAX_CPU, "SHARE", 0, "Budget for CPU, such as 3% of a core", 0},
     {"policy", OPTION_POLICY, "SPEC", 0, "Try this in place of the usual range; may be repeated",
      0},
+    {"plugin", OPTION_PLUGIN, "FILE", 0, "Load a policy from a shared object, for --policy", 0},
     {"warm-up", OPTION_WARM_UP, "N", 0, "Leave the first N waits out of the figures", 0},
     {"plot", OPTION_PLOT, "FILE.svg", 0, "Draw CPU against lateness for the busiest queue", 0},
     {"json", OPTION_JSON, "FILE", 0, "Write the figures as JSON", 0},
@@ -68,9 +71,21 @@ static void take_policy(struct argp_state *state, char *policy)
     struct wishes *wishes = &((struct request *)state->input)->wishes;
     if (wishes->policy_count == MAX_OWN_POLICIES)
         argp_error(state, "at most %d policies can be tried at once", MAX_OWN_POLICIES);
-    if (hywait_check_policy(policy) != 0)
-        argp_error(state, "--policy: %s", hywait_last_error());
     wishes->policies[wishes->policy_count++] = drop_spaces(policy);
+}
+
+static void take_plugin(struct argp_state *state, const char *path)
+{
+    if (setting_set(SETTING_PLUGIN, path) != 0)
+        argp_error(state, "--plugin: %s", hywait_last_error());
+}
+
+/* At the end, when any plug-in has been loaded. */
+static void check_policies(struct argp_state *state, const struct wishes *wishes)
+{
+    for (size_t i = 0; i < wishes->policy_count; i++)
+        if (hywait_check_policy(wishes->policies[i]) != 0)
+            argp_error(state, "--policy: %s", hywait_last_error());
 }
 
 static long read_count(struct argp_state *state, char *text)
@@ -89,6 +104,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         take_budget(state, options[key - OPTION_MAX_LATE].name, argument);
     else if (key == OPTION_POLICY)
         take_policy(state, argument);
+    else if (key == OPTION_PLUGIN)
+        take_plugin(state, argument);
     else if (key == OPTION_WARM_UP)
         request->wishes.warm_up = read_count(state, argument);
     else if (key == OPTION_PLOT)
@@ -99,6 +116,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         argp_error(state, "name one trace");
     else if (key == ARGP_KEY_ARG)
         request->trace = argument;
+    else if (key == ARGP_KEY_END)
+        check_policies(state, &request->wishes);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
