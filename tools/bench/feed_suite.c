@@ -183,7 +183,7 @@ static struct bench_method method_for_policy(const char *policy)
 
 const struct bench_suite feed_suite = {
     .name = "feed",
-    .summary = "keeping the device busy with little in flight",
+    .summary = "Keeping the device busy with little in flight",
     .rounds = 3,
     .cell_ns = 200 * HYWAIT__MS,
     .quick_cell_ns = 40 * HYWAIT__MS,

@@ -160,7 +160,7 @@ static void compare(struct bench_sample *sample, const struct bench_sample *spin
 
 const struct bench_suite many_suite = {
     .name = "many",
-    .summary = "one thread serving up to 64 queues, and 100,000 pending events",
+    .summary = "One thread serving up to 64 queues, and 100,000 pending events",
     .rounds = 3,
     .cell_ns = 300 * HYWAIT__MS,
     .quick_cell_ns = 80 * HYWAIT__MS,

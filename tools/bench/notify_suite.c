@@ -77,7 +77,7 @@ static struct bench_method method_for_policy(const char *policy)
 
 const struct bench_suite notify_suite = {
     .name = "notify",
-    .summary = "from a kernel's end to an event loop waking, or a callback running",
+    .summary = "From a kernel's end to an event loop or a callback",
     .rounds = 5,
     .cell_ns = 350 * HYWAIT__MS,
     .quick_cell_ns = 100 * HYWAIT__MS,

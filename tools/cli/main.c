@@ -42,6 +42,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     if (key != ARGP_KEY_ARG)
         return ARGP_ERR_UNKNOWN;
 
+    if (strcasecmp(argument, "help") == 0)
+        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
     invocation->command = find_command(argument);
     if (!invocation->command)
         argp_error(state, "unknown command '%s'", text_make_printable(argument));
