@@ -1,0 +1,14 @@
+set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
+add_executable(example_first_wait ${examples}/first-wait/first_wait.c)
+add_library(example_most MODULE ${examples}/policy/most.c)
+target_link_libraries(example_first_wait PRIVATE hywait::hywait)
+target_link_libraries(example_most PRIVATE hywait::hywait)
+
+# It checks its result, so it needs PoCL, which is not clean under the sanitizers.
+if(NOT HYWAIT_SANITIZE)
+  hywait_add_test(example_first_wait example_first_wait)
+endif()
+
+hywait_add_test(example_policy hywait_cli run --plugin $<TARGET_FILE:example_most>
+  --policy most,share=0.8 --report -- $<TARGET_FILE:layer_subject> event)
+set_tests_properties(example_policy PROPERTIES PASS_REGULAR_EXPRESSION "busy .* most")
