@@ -50,7 +50,8 @@ static struct hywait_step decide_latency(void *state, const struct hywait_situat
 static struct hywait_step decide_balanced(void *state, const struct hywait_situation *situation)
 {
     (void)state;
-    struct hywait_aims aims = {.price = situation->price, .guards = true, .chains = true};
+    struct hywait_aims aims = {
+        .price = situation->price, .guards = situation->price >= 1, .chains = true};
     allow_for_backlog(situation, &aims);
     return choose(situation, aims);
 }

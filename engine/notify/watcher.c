@@ -111,6 +111,8 @@ static bool serve_and_wait(void)
     pthread_mutex_unlock(&crew.lock);
     if (hand_over)
         pthread_cond_signal(&crew.vacancy);
+    for (size_t i = 0; i < tracker.watch_count; i++)
+        tracker.watches[i]->relayed = true;
     if (hywait__wait_loop(tracker.watches, tracker.watch_count, tracker.due_ns,
                           &crew.interruption) == -ENOMEM)
         hywait__futex_sleep(&crew.threads, crew.threads, hywait__now() + HYWAIT__RETRY_NS);

@@ -118,7 +118,7 @@ static void sleep_for(struct loop *loop, struct hywait__watch *leader)
     leader->cpu_ns += (int64_t)cost.cpu_ns;
     leader->last_sleep_ns = hywait__max(length_ns, 1);
     leader->overslept_ns = hywait__max(woke_ns - until_ns - (int64_t)cost.overshoot_ns, 0);
-    if (length_ns > hywait__host_shallow_ns()) {
+    if (length_ns > hywait__host_shallow_ns() && !leader->relayed) {
         leader->cold_sleep_ns = hywait__max(leader->cold_sleep_ns, length_ns);
         leader->deepest_sleep_ns = hywait__max(leader->deepest_sleep_ns, length_ns);
     }

@@ -35,6 +35,7 @@ struct hywait__watch {
     cl_int closing_result;
     bool looking;
     bool self_driven; /* No sleeper waits for it, so nothing can notify. */
+    bool relayed;     /* Its waiter only tells another thread, so a warm core is worth nothing. */
     enum hywait__choice polling_works;
     enum hywait_driver_wait driver_wait;
     bool notified;
