@@ -143,9 +143,12 @@ static int apply_setting(char *item, struct hywait__spec *spec)
         return setting->quantity ? set_quantity(setting, normalise(value), field)
                                  : set_choice(setting, normalise(value), field);
     }
-    if (spec->policy->configure && spec->policy->configure(spec->state, key, value))
+    if (!spec->policy->configure)
+        return refuse("setting", key, setting_key);
+    if (spec->policy->configure(spec->state, key, value))
         return 0;
-    return refuse("setting", key, setting_key);
+    return hywait__fail(EINVAL, "the policy '%s' does not take %.64s=%.64s", spec->policy->name,
+                        key, value);
 }
 
 int hywait__spec_parse(const char *text, struct hywait__spec *spec)

@@ -217,6 +217,7 @@ Test(policies, a_users_own_is_the_equal_of_the_rest)
     CHECK_EQUAL(hywait_check_policy("metronome"), -EINVAL);
     CHECK_EQUAL(hywait_register_policy(&metronome), 0);
     CHECK_EQUAL(hywait_check_policy("metronome,beat=0"), -EINVAL);
+    cr_assert(strstr(hywait_last_error(), "does not take beat=0"), "%s", hywait_last_error());
     attach_simulated("", "Metronome, beat=1000");
     CHECK_EQUAL(play(steady, 4500 * US, 3).wakeups, 5);
     CHECK_EQUAL(waits_learned, 3);
