@@ -149,8 +149,9 @@ int doctor_command(int argc, char **argv)
     report_host();
     unsigned count = 0;
     if (examine("the drivers", count_drivers, NULL, &count, sizeof count) && !count)
-        puts("\nNo OpenCL driver was found, so hywait will gain nothing here. Install one, or see\n"
-             "it on the simulated GPU with 'hywait bench --quick'.");
+        puts(
+            "\nNo OpenCL driver was found, and without one a loader loads no layers. Install one,\n"
+            "or see hywait on the simulated GPU with 'hywait bench --quick'.");
     for (unsigned i = 0; i < count && i < CHECKUP_MAX_DRIVERS; i++)
         report_driver(i);
     if (count && !layered)
