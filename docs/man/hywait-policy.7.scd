@@ -11,8 +11,9 @@ hywait-policy - how a queue trades CPU time against lateness
 # DESCRIPTION
 
 One grammar names a policy everywhere: in *hywait_attach*(3), in the options of
-*hywait*(1) and in *HYWAIT_POLICY*. The name defaults to *balanced*. Letter case
-and spaces around words do not matter, and an underscore may stand for a hyphen.
+*hywait*(1) and in *HYWAIT_POLICY*. The name comes first, and is *balanced* if
+there are only settings. Letter case and spaces around words do not matter, and
+an underscore may stand for a hyphen.
 
 Lateness is the time that a wait adds to the work's own. The first three policies
 choose a mechanism for each wait, to minimise CPU time + price x lateness. Where
@@ -67,7 +68,7 @@ statistics say when it cannot.
 	Lateness, as a share of the time from one wait to the next.
 
 *max-cpu*=_share_
-	The waiter's use of one core.
+	The share of one core that goes on waits and launches.
 
 *max-sleep*=_time_
 	The length of any one sleep.

@@ -42,7 +42,7 @@ the same devices. Nothing is printed unless something is wrong.
 
 *--report*[=_file_]
 	At exit, report the waits, CPU time and lateness of each queue and kernel:
-	to standard error, or as JSON to _file_.
+	to standard error, or as JSON to _file_, which needs the equals sign.
 
 *--trace* _file_
 	Record each enqueue, estimate, sleep and completion, for Perfetto or *tune*.
@@ -117,7 +117,8 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 2 for a wrong option. *run* gives 127 if the program is not found, 126 if it
 cannot be run, and otherwise the program's own status. *bench* gives 1 if a
-method failed, and *tune* if it cannot use the trace or write its files.
+method failed or it cannot use the device or a file, and *tune* if it cannot use
+the trace or write its files.
 
 # EXAMPLES
 

@@ -56,6 +56,9 @@ any unit that the time grows with, or 0.
 *-EINVAL*
 	A bad argument or policy.
 
+*-E2BIG*, *-ENOSPC*
+	The policy is over 1,023 bytes long, or too many queues are attached.
+
 *-ENOMEM*, *-EIO*
 	Memory ran out, or the driver failed.
 

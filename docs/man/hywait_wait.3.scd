@@ -46,7 +46,9 @@ the event is pending.
 
 A deadline is a *CLOCK_MONOTONIC* time in nanoseconds, or *HYWAIT_FOREVER*.
 *hywait_after*() gives the one that lies _duration_ns_ from now. One that has
-passed, such as 0, looks once and never blocks.
+passed, such as 0, looks once and returns. *hywait_finish*() waits on a marker, so
+it then times out the first time even on an idle queue, and may take up to 200 us
+when it succeeds.
 
 _options_ may be NULL. Otherwise set its _size_ to *sizeof(struct
 hywait_options)*. Its _policy_ replaces the queue's for this wait. Its _cancel_
@@ -67,6 +69,9 @@ The waits return 0 when the work is final, or else a negative errno value.
 
 *-EINVAL*
 	A bad argument, event or policy.
+
+*-E2BIG*
+	Too many events, or too long a policy.
 
 *-ENOMEM*, *-EIO*
 	Memory or threads ran out, or a call to the driver failed.
