@@ -2,7 +2,6 @@
 
 #include <hywait/wait.h>
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -30,15 +29,6 @@ void hywait__describe_error(int32_t cl_code, const char *format, ...)
     va_end(arguments);
     hywait__replace_unless(last.text, hywait__is_printable);
     last.cl_code = cl_code;
-}
-
-int hywait__fail_cl(int32_t cl_code, const char *call)
-{
-    hywait__describe_error(cl_code, "%s failed with OpenCL error %d", call, cl_code);
-    if (cl_code == CL_OUT_OF_HOST_MEMORY)
-        return -ENOMEM;
-    /* Every CL_INVALID_* code lies between CL_INVALID_VALUE and the extensions' range. */
-    return cl_code <= CL_INVALID_VALUE && cl_code > -1000 ? -EINVAL : -EIO;
 }
 
 const char *hywait_last_error(void)

@@ -59,8 +59,7 @@ struct hywait__model {
     struct hywait_forecast shape; /* Of duration over guess. */
 };
 
-void hywait__model_learn(struct hywait__model *model,
-                         const struct hywait__observation *observation);
+void hywait__model_learn(struct hywait__model *model, const struct hywait__observation *seen);
 
 /* Fills in all but started_ns. The model must not be empty. */
 void hywait__model_forecast(const struct hywait__model *model, const float *features,

@@ -195,7 +195,7 @@ static int enlist(const hywait_queue *wanted, const struct hywait__spec *spec,
         queue->driver = wanted->driver;
         queue->ledger = ledger;
         queue->layer_data = NULL;
-        queue->notify = (struct hywait__notify){0};
+        queue->notify = (struct hywait__notify){.feeder = NULL};
         hywait__queue_adopt(queue, spec);
         atomic_store(&queue->references, 1);
         atomic_store(&queue->key, wanted->handle);
