@@ -157,10 +157,12 @@ cl_int hywait__blocker_query(struct hywait__driver *driver, cl_event event)
     return look((struct call){STARTING, false, driver, event, 0, CL_SUBMITTED, false});
 }
 
-void hywait__blocker_purge(void)
+static void purge(cl_event only)
 {
     lock_calls();
     for (size_t i = 0; i < calls_used; i++) {
+        if (only && calls[i].event != only)
+            continue;
         calls[i].purged = true;
         if (calls[i].stage != RETURNED)
             continue;
@@ -171,4 +173,14 @@ void hywait__blocker_purge(void)
         pthread_mutex_lock(&lock);
     }
     pthread_mutex_unlock(&lock);
+}
+
+void hywait__blocker_forget(cl_event event)
+{
+    purge(event);
+}
+
+void hywait__blocker_purge(void)
+{
+    purge(NULL);
 }

@@ -18,7 +18,10 @@ cl_int hywait__blocker_wait(struct hywait__driver *driver, cl_event event, int64
 /* A status query that is given up on, as pending, if it does not return at once. */
 cl_int hywait__blocker_query(struct hywait__driver *driver, cl_event event);
 
-/* Drops the results that nobody has come back for, and with them their events. */
+/* Drops the event's result, now or when it comes, and with it the event. */
+void hywait__blocker_forget(cl_event event);
+
+/* The same for every result that nobody has come back for. */
 void hywait__blocker_purge(void);
 
 #endif

@@ -129,10 +129,13 @@ static void retire(struct hywait__tracker *tracker, struct hywait__lane *lane)
     hywait__watch_end(&lane->watch);
     if (ended)
         complete(tracker, lane->watched, outcome(lane->watch.status, lane->watch.closing_result));
+    else if (lane->watch.with_helper)
+        hywait__blocker_forget(lane->event);
     hywait__cl.clReleaseEvent(lane->event);
     lane->watched = 0;
-    if (lane->helpers)
+    if (lane->audited_by_helper)
         hywait__blocker_purge();
+    lane->audited_by_helper = false;
     lane->helpers = 0;
 }
 
@@ -185,6 +188,7 @@ static bool looks_are_cheap(const struct hywait__lane *lane)
 static cl_int look_behind(struct hywait__lane *lane, cl_event event)
 {
     struct hywait__driver *driver = lane->watch.driver;
+    lane->audited_by_helper |= !looks_are_cheap(lane);
     if (needs_real_wait(lane)) {
         lane->helpers++;
         return hywait__blocker_wait(driver, event, 0);

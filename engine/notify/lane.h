@@ -23,6 +23,7 @@ struct hywait__lane {
     cl_event event;        /* A reference of its own, as that entry can be cancelled meanwhile. */
     int64_t audited_ns;
     unsigned helpers; /* Waits that audits have asked of helper threads during this watch. */
+    bool audited_by_helper;
     struct hywait__watch watch;
 };
 

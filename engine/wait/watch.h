@@ -41,6 +41,7 @@ struct hywait__watch {
     bool notified;
     bool unreported;  /* It lost a wait for any, so it is not a wait of its own. */
     bool in_the_dark; /* For want of memory or a thread, looks may never find the end. */
+    bool with_helper; /* A helper thread may still hold the event. */
     int64_t stalled_ns;
     const void *notifies;
 

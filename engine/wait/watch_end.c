@@ -1,6 +1,7 @@
 /* The end of a watch: confirming it, counting it, and learning from it. */
 #include "engine/wait/watch.h"
 
+#include "engine/driver/blocker.h"
 #include "engine/host/host.h"
 #include "engine/host/os.h"
 #include "engine/trace/trace.h"
@@ -207,6 +208,9 @@ void hywait__watch_end(struct hywait__watch *watch)
 {
     if (watch->status <= CL_COMPLETE && !watch->closed && !watch->probe && watch->event)
         hywait__watch_close(watch);
+    /* While the work is pending, a later wait may come back for the helper's answer. */
+    if (watch->with_helper && watch->status <= CL_COMPLETE)
+        hywait__blocker_forget(watch->event);
 
     struct hywait__ledger *ledger = watch->queue->ledger;
     hywait__ledger_lock(ledger);

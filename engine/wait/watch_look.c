@@ -52,6 +52,7 @@ static cl_int ask(struct hywait__watch *watch, bool pollable)
         status = hywait__blocker_query(watch->driver, watch->event);
     if (status != HYWAIT__UNKNOWN) {
         watch->in_the_dark = false;
+        watch->with_helper = status > CL_COMPLETE;
         return status;
     }
     status = hywait__driver_query(watch->driver, watch->event);
