@@ -28,7 +28,7 @@ _Static_assert(sizeof(struct record) <= 128, "an entry and its ticket must stay 
 
 struct own_tracker {
     hywait_port *port;
-    pthread_mutex_t serving; /* Taken before the port's lock. */
+    pthread_mutex_t serving; /* Taken before the port's lock, and held over calls to the driver. */
     struct hywait__tracker tracker;
 };
 
@@ -44,6 +44,7 @@ struct hywait_port {
     size_t undelivered;
     struct hywait__entries ready;
     int64_t look_ns;     /* When a threadless port's tracker wants serving. */
+    int64_t asked_ns;    /* The same, for changes that the pass in progress may have missed. */
     int64_t readable_ns; /* What the descriptor has been told. */
     bool closing;
     bool posts;
@@ -120,26 +121,26 @@ static int64_t next_look_ns(const struct hywait__tracker *tracker)
 /* Serves a threadless port's tracker. Either way, it returns with the port's lock held. */
 static void serve_and_lock(hywait_port *port)
 {
-    if (!port->own) {
-        pthread_mutex_lock(&port->lock);
+    /* The lock refuses its own holder, whom the driver has called back in mid-pass. */
+    bool serves = port->own && pthread_mutex_lock(&port->own->serving) == 0;
+    pthread_mutex_lock(&port->lock);
+    if (!serves)
         return;
-    }
-    pthread_mutex_lock(&port->own->serving);
+    port->asked_ns = HYWAIT_FOREVER;
+    pthread_mutex_unlock(&port->lock);
     hywait__tracker_poll(port->tracker);
     int64_t look_ns = next_look_ns(port->tracker);
     pthread_mutex_lock(&port->lock);
-    port->look_ns = look_ns;
+    port->look_ns = hywait__min(look_ns, port->asked_ns);
     pthread_mutex_unlock(&port->own->serving);
 }
 
 static void on_change(struct hywait__tracker *tracker, int64_t by_ns)
 {
     hywait_port *port = HYWAIT__CONTAINER(tracker, struct own_tracker, tracker)->port;
-    /* A pass in progress may have missed the change, and must not overwrite this. */
-    pthread_mutex_lock(&port->own->serving);
     pthread_mutex_lock(&port->lock);
-    pthread_mutex_unlock(&port->own->serving);
-    port->look_ns = hywait__min(port->look_ns, hywait__max(by_ns, AT_ONCE));
+    port->asked_ns = hywait__min(port->asked_ns, hywait__max(by_ns, AT_ONCE));
+    port->look_ns = hywait__min(port->look_ns, port->asked_ns);
     update_descriptor(port);
     pthread_mutex_unlock(&port->lock);
 }
@@ -172,10 +173,11 @@ static int create(bool threadless, hywait_port **created)
                           .all_delivered = PTHREAD_COND_INITIALIZER,
                           .ready = TAILQ_HEAD_INITIALIZER(port->ready),
                           .look_ns = HYWAIT_FOREVER,
+                          .asked_ns = HYWAIT_FOREVER,
                           .readable_ns = HYWAIT_FOREVER};
     if (own) {
         own->port = port;
-        pthread_mutex_init(&own->serving, NULL);
+        own->serving = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
         hywait__tracker_init(&own->tracker, on_change);
     }
     *created = port;

@@ -1,6 +1,8 @@
 /* Ports in real time, with the watcher and without. */
 #include "tests/notify/loop.h"
 
+#include "engine/driver/cl.h"
+
 #include <criterion/criterion.h>
 #include <criterion/parameterized.h>
 #include <errno.h>
@@ -236,6 +238,27 @@ Test(port, serves_several_contexts_and_keeps_ports_apart)
     open_gate(gate, CL_COMPLETE);
     expect_completion(port, 1, CL_COMPLETE);
     rig_close(&second);
+    tear_down();
+}
+
+/* A driver may run the program's callbacks from inside any of its calls. */
+static cl_int release_and_call_back(cl_event event)
+{
+    hywait__cl.clReleaseEvent = clReleaseEvent;
+    hand_over(port, rig_run(&rig, rig.queue, MS), 2);
+    cr_assert_eq(hywait_port_drain(port, NULL, 0), 0);
+    return clReleaseEvent(event);
+}
+
+Test(port, a_threadless_one_may_be_used_from_inside_its_own_drain)
+{
+    set_up("", true);
+    cl_event gate = rig_user_event(&rig);
+    REQUIRE_OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    hand_over(port, gate, 1);
+    hywait__cl.clReleaseEvent = release_and_call_back;
+    expect_completion(port, 1, CL_COMPLETE);
+    expect_completion(port, 2, CL_COMPLETE);
     tear_down();
 }
 
