@@ -9,7 +9,6 @@
 #include "engine/wait/watch.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -128,7 +127,7 @@ void hywait__queue_release(hywait_queue *queue)
         hywait__cl.clReleaseEvent(queue->ledger->spent_marker);
     hywait__feeder_free(queue->notify.feeder);
     hywait__subscription_end(queue->notify.subscription);
-    if (!queue->borrowed)
+    if (queue->retained)
         hywait__cl.clReleaseCommandQueue(queue->handle);
     free_ledger(queue->ledger);
     atomic_store(&queue->taken, false);
@@ -192,6 +191,7 @@ static int enlist(const hywait_queue *wanted, const struct hywait__spec *spec,
         queue->number = ever_attached++;
         queue->in_order = wanted->in_order;
         queue->borrowed = wanted->borrowed;
+        queue->retained = !wanted->borrowed;
         queue->driver = wanted->driver;
         queue->ledger = ledger;
         queue->layer_data = NULL;
@@ -253,9 +253,12 @@ void hywait_detach(hywait_queue *queue)
 {
     if (!queue || !atomic_exchange(&queue->key, NULL))
         return;
-    /* Pairs with hywait__queue_rehearse: it sees no key, or we see it here. */
-    while (queue->borrowed && atomic_load(&queue->handle_users))
-        sched_yield();
+    /*
+     * Pairs with hywait__queue_rehearse: it sees no key, or we see it here. It cannot be waited
+     * for, as the driver may be calling us back from inside it.
+     */
+    if (queue->borrowed && atomic_load(&queue->handle_users))
+        queue->retained = hywait__cl.clRetainCommandQueue(queue->handle) == CL_SUCCESS;
     attached_count--;
     hywait__blocker_purge();
     hywait__queue_release(queue);

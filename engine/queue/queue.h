@@ -65,12 +65,13 @@ struct hywait_queue {
     _Atomic cl_command_queue key; /* The handle while attached, else NULL. */
     atomic_uint references;
     atomic_bool taken;
-    atomic_uint handle_users; /* Calls on a borrowed handle that a detach must let finish. */
+    atomic_uint handle_users; /* Calls for which a detach must keep a borrowed handle alive. */
 
     cl_command_queue handle; /* NULL in the record that stands for all unattached queues. */
     unsigned number;         /* From 0, in the order of attaching. */
     bool in_order;
     bool borrowed;
+    bool retained; /* The last reference to the record releases the handle. */
     struct hywait__driver *driver;
     struct hywait__ledger *ledger;
     atomic_uint policy_version;

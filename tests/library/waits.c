@@ -1,6 +1,8 @@
 /* What the waits promise, in simulated time. */
 #include "tests/library/fixture.h"
 
+#include "engine/queue/queue.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -294,5 +296,29 @@ Test(waits, wait_all_takes_a_hundred_thousand_events)
     CHECK_BETWEEN(rig.sim->counters().queries, 0, 20 * count);
     release_all(count, events);
     free(events);
+    detach_and_close();
+}
+
+static cl_command_queue borrowed_handle;
+static hywait_queue *borrowed;
+
+/* What the drop-in does when a callback, run from inside the driver, makes the last release. */
+static cl_int release_then_flush(cl_command_queue handle)
+{
+    hywait__cl.clFlush = clFlush;
+    hywait_detach(borrowed);
+    REQUIRE_OK(clReleaseCommandQueue(borrowed_handle));
+    return clFlush(handle);
+}
+
+Test(waits, a_borrowed_queue_may_be_released_from_inside_a_rehearsal)
+{
+    attach_simulated("", NULL);
+    borrowed_handle = rig_queue(&rig, 0);
+    REQUIRE_OK(hywait__attach_borrowed(borrowed_handle, NULL, &borrowed));
+    hywait__queue_retain(borrowed);
+    hywait__cl.clFlush = release_then_flush;
+    CHECK_BETWEEN(hywait__queue_rehearse(borrowed), 0, SECOND);
+    hywait__queue_release(borrowed);
     detach_and_close();
 }
