@@ -29,8 +29,9 @@ NULL. The status is *CL_COMPLETE*, the driver's negative code, or
 
 *hywait_on_queue*() runs _callback_ for each command that is enqueued or named
 through _queue_ from then on. _destroy_ runs after *hywait_detach*(3) and the last
-callback. If a command is enqueued but its callback cannot be arranged, the call
-fails all the same; an event that it has given must still be released.
+callback. If *hywait_enqueue_kernel*() enqueues its kernel but cannot arrange the
+callback, it gives *-EINPROGRESS*. The kernel runs, its event must still be
+released, and *hywait_name_work*() can ask for the callback again.
 
 Callbacks run one at a time on a thread of the library's. They may call OpenCL
 and hywait, and may block, though not until another callback has run.

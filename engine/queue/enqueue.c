@@ -43,7 +43,8 @@ int hywait_enqueue_kernel(hywait_queue *queue, cl_kernel kernel, cl_uint dimensi
     } else {
         struct hywait__work work =
             hywait__kernel_work(name_of(kernel), 0, dimensions, global_size, local_size);
-        error = note(queue, &work, event ? *event : NULL);
+        /* A code of its own, so that the caller does not enqueue the kernel again. */
+        error = note(queue, &work, event ? *event : NULL) ? -EINPROGRESS : 0;
     }
     if (own)
         hywait__cl.clReleaseEvent(own);

@@ -40,7 +40,9 @@ HYWAIT_API int hywait_check_policy(const char *policy);
 
 /*
  * clEnqueueNDRangeKernel, telling the estimator what was enqueued. Asking for the event marks the
- * kernel as one that will be waited for, so a batching driver is flushed after it.
+ * kernel as one that will be waited for, so a batching driver is flushed after it. After an error
+ * nothing was enqueued, except after -EINPROGRESS: then only hywait_on_queue's callback is missing,
+ * which hywait_name_work can ask for again.
  */
 HYWAIT_API int hywait_enqueue_kernel(hywait_queue *queue, cl_kernel kernel, cl_uint dimensions,
                                      const size_t *offset, const size_t *global_size,

@@ -34,12 +34,25 @@ void scene_close(void)
     rig_close(&rig);
 }
 
+/* A kernel that was enqueued without its callback must not be enqueued again. */
+static int enqueue_once(cl_kernel kernel)
+{
+    uint64_t before = rig.sim->counters().commands;
+    int error = hywait_enqueue_kernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL);
+    REQUIRE((rig.sim->counters().commands > before) == (!error || error == -EINPROGRESS));
+    if (error != -EINPROGRESS)
+        return error;
+    fault_excuse(__FILE__, __LINE__, "hywait_enqueue_kernel", error);
+    PERSIST(hywait_name_work(queue, NULL, "busy", 0));
+    return 0;
+}
+
 void job_start(struct job *job)
 {
     static cl_uint ticks = JOB_NS;
     *job = (struct job){.expected = ++ticks};
     cl_kernel kernel = rig_busy_kernel(&rig, "busy", job->expected);
-    PERSIST(hywait_enqueue_kernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL));
+    PERSIST(enqueue_once(kernel));
     REQUIRE_OK(clReleaseKernel(kernel));
     REQUIRE_OK(clEnqueueReadBuffer(rig.queue, rig.out, CL_FALSE, 0, sizeof job->result,
                                    &job->result, 0, NULL, &job->event));
