@@ -97,17 +97,28 @@ static void sample_then_open(void *gate)
     open_gate(gate);
 }
 
-TEST_EACH(host, sleeping_is_not_iowait, 2)
+static void sleep_while_sampling(void)
 {
-    attach_to(rig_open(""), *each ? "power" : "uring");
     cl_event gate = rig_user_event(&rig);
     cl_event event = launch_named(queue, "busy", MS, 1, gate);
     rig.sim->at(rig_now() + 20 * MS, sample_then_open, gate);
     CHECK_EQUAL(hywait_wait(event, hywait_after(60 * SECOND), NULL, NULL), 0);
     clReleaseEvent(event);
+}
+
+/* The count is the whole machine's, so iowait is ours only if it comes and goes with each sleep. */
+TEST_EACH(host, sleeping_is_not_iowait, 2)
+{
+    const int tries = 8;
+    int came_and_went = 0;
+    attach_to(rig_open(""), *each ? "power" : "uring");
+    for (int i = 0; i < tries && !slept_without_iowait; i++) {
+        sleep_while_sampling();
+        came_and_went += !slept_without_iowait && iowait_reaches_zero();
+    }
     detach_and_close();
-    if (!slept_without_iowait && !iowait_reaches_zero())
-        cr_skip_test("other processes are in iowait all the time");
+    if (!slept_without_iowait && came_and_went < tries)
+        cr_skip_test("other processes keep being in iowait");
     cr_assert(slept_without_iowait);
 }
 
