@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "engine/utf8.h"
+#include "engine/text.h"
 
 #define MESSAGE_BYTES 512
 

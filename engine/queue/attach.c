@@ -3,7 +3,6 @@
 
 #include "engine/driver/blocker.h"
 #include "engine/error.h"
-#include "engine/host/os.h"
 #include "engine/host/pressure.h"
 #include "engine/trace/trace.h"
 #include "engine/wait/watch.h"

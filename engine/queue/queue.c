@@ -1,14 +1,12 @@
 /* An attached queue's policy, and what it is told about its commands. */
 #include "engine/queue/queue.h"
 
-#include "engine/error.h"
 #include "engine/host/host.h"
 #include "engine/host/os.h"
 #include "engine/queue/catalogue.h"
 #include "engine/trace/trace.h"
 #include "engine/wait/wait.h"
 
-#include <errno.h>
 #include <math.h>
 
 void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)

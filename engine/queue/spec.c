@@ -2,6 +2,7 @@
 
 #include "engine/error.h"
 #include "engine/queue/catalogue.h"
+#include "engine/text.h"
 
 #include <hywait/wait.h>
 
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACES " \t\r\n\v\f"
 #define DEFAULT_PRICE 10
 
 struct unit {
@@ -56,15 +56,6 @@ static const struct setting {
 };
 #define SETTINGS (sizeof settings / sizeof *settings)
 
-static char *trim(char *text)
-{
-    text += strspn(text, SPACES);
-    size_t length = strlen(text);
-    while (length && strchr(SPACES, text[length - 1]))
-        text[--length] = '\0';
-    return text;
-}
-
 /* Not tolower, which follows the host program's locale. */
 static char *normalise(char *word)
 {
@@ -73,7 +64,7 @@ static char *normalise(char *word)
             *letter = (char)(*letter - 'A' + 'a');
         else if (*letter == '_')
             *letter = '-';
-    return trim(word);
+    return hywait__trim(word);
 }
 
 static int set_quantity(const struct setting *setting, char *value, double *field)
@@ -87,7 +78,7 @@ static int set_quantity(const struct setting *setting, char *value, double *fiel
     freelocale(plain);
     for (const struct unit *unit = quantity->units; unit->suffix && end != value; unit++) {
         double scaled = amount * unit->factor;
-        if (strcmp(trim(end), unit->suffix) == 0 && scaled >= quantity->least &&
+        if (strcmp(hywait__trim(end), unit->suffix) == 0 && scaled >= quantity->least &&
             scaled <= quantity->most) {
             *field = scaled;
             return 0;
@@ -135,7 +126,7 @@ static int apply_setting(char *item, struct hywait__spec *spec)
 {
     const char *key = normalise(strsep(&item, "="));
     char nothing[] = "";
-    char *value = item ? trim(item) : nothing;
+    char *value = item ? hywait__trim(item) : nothing;
     for (const struct setting *setting = settings; setting < settings + SETTINGS; setting++) {
         if (strcmp(key, setting->key) != 0)
             continue;
@@ -170,7 +161,7 @@ int hywait__spec_parse(const char *text, struct hywait__spec *spec)
     }
     spec->price = spec->policy->price > 0 ? spec->policy->price : DEFAULT_PRICE;
     while (rest) {
-        char *item = trim(strsep(&rest, ","));
+        char *item = hywait__trim(strsep(&rest, ","));
         int error = *item ? apply_setting(item, spec) : 0;
         if (error)
             return error;
@@ -182,7 +173,7 @@ void hywait__spec_default(struct hywait__spec *spec)
 {
     static atomic_bool warned;
     const char *text = secure_getenv("HYWAIT_POLICY");
-    if (text && text[strspn(text, SPACES)]) {
+    if (text && text[strspn(text, HYWAIT__SPACES)]) {
         if (hywait__spec_parse(text, spec) == 0)
             return;
         if (!atomic_exchange(&warned, true))

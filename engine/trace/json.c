@@ -2,14 +2,13 @@
 
 #include "engine/host/host.h"
 #include "engine/host/os.h"
-#include "engine/utf8.h"
+#include "engine/text.h"
 
 #include <hywait/trace.h>
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 /* Each queue is drawn as a thread, with an id above any that Linux gives out. */
 #define FIRST_QUEUE_TRACK 5000000
@@ -20,18 +19,7 @@
 
 static void write_string(FILE *out, const char *text)
 {
-    fputc('"', out);
-    for (const char *end = text + strnlen(text, LONGEST_NAME_BYTES); text < end;) {
-        struct hywait__character next = hywait__decode(text);
-        if (next.code == HYWAIT__INVALID_CHARACTER)
-            fputc('?', out);
-        else if (next.code == '"' || next.code == '\\' || hywait__is_control(next.code))
-            fprintf(out, "\\u%04x", next.code);
-        else
-            fwrite(text, 1, next.size, out);
-        text += next.size;
-    }
-    fputc('"', out);
+    hywait__write_json_string(out, text, LONGEST_NAME_BYTES);
 }
 
 static void add_text(const struct hywait__json *json, const char *key, const char *text)

@@ -5,8 +5,6 @@
 #include "engine/host/os.h"
 #include "engine/wait/options.h"
 
-#include <errno.h>
-
 /* Even on an idle queue a marker takes a moment, which a finish that only polls must allow it. */
 #define IDLE_MARKER_NS (200 * HYWAIT__US)
 

@@ -1,7 +1,6 @@
 /* From samples to the report and the score. */
 #include <criterion/criterion.h>
 #include <math.h>
-#include <string.h>
 
 #include "tools/bench/report.h"
 #include "tools/bench/score.h"

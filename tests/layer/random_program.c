@@ -14,6 +14,7 @@
 
 #include "engine/estimate/work.h"
 #include "tests/support/rig.h"
+#include "tools/common/random.h"
 
 #define MAX_THREADS 3
 #define MAX_QUEUES 3
@@ -44,7 +45,7 @@ struct actor {
 
 static uint64_t pick(struct actor *actor, uint64_t choices)
 {
-    return rig_random(&actor->random) % choices;
+    return random_next(&actor->random) % choices;
 }
 
 static void see(struct actor *actor, int64_t value)
@@ -274,16 +275,16 @@ static void *act(void *argument)
 
 static uint64_t run_program(const struct rig *rig, uint64_t random)
 {
-    struct program program = {.rig = rig, .queue_count = 1 + rig_random(&random) % MAX_QUEUES};
+    struct program program = {.rig = rig, .queue_count = 1 + random_next(&random) % MAX_QUEUES};
     for (size_t i = 0; i < program.queue_count; i++) {
-        program.in_order[i] = rig_random(&random) % 4 != 0;
+        program.in_order[i] = random_next(&random) % 4 != 0;
         program.queues[i] =
             rig_queue(rig, program.in_order[i] ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     }
     struct actor actors[MAX_THREADS];
-    size_t actor_count = 1 + rig_random(&random) % MAX_THREADS;
+    size_t actor_count = 1 + random_next(&random) % MAX_THREADS;
     for (size_t i = 0; i < actor_count; i++) {
-        actors[i] = (struct actor){.program = &program, .random = rig_random(&random)};
+        actors[i] = (struct actor){.program = &program, .random = random_next(&random)};
         REQUIRE_OK(pthread_create(&actors[i].thread, NULL, act, &actors[i]));
     }
     uint64_t digest = 0;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "tests/layer/subject.h"
+#include "tools/common/random.h"
 
 #define KERNEL_NS (20 * MS)
 #define SLACK_NS 123456
@@ -161,7 +162,7 @@ static void never_repeats(const struct rig *rig, long count)
     rig->sim->costs->command_ns = rig->sim->costs->launch_ns = 0;
     for (long i = 1; i <= count; i++) {
         /* A counter, a seed, and two that hold still for long enough to enter the key. */
-        const cl_uint values[] = {(cl_uint)i, (cl_uint)rig_random(&random), (cl_uint)i / 3,
+        const cl_uint values[] = {(cl_uint)i, (cl_uint)random_next(&random), (cl_uint)i / 3,
                                   (cl_uint)i / 50};
         for (cl_uint index = 0; index < COUNT_OF(values); index++)
             REQUIRE_OK(clSetKernelArg(kernel, index, sizeof *values, &values[index]));

@@ -1,5 +1,7 @@
 #include "tests/library/fixture.h"
 
+#include "tools/common/random.h"
+
 const char *const policies[POLICIES] = {"spin",   "backoff", "futex",    "uring",
                                         "native", "latency", "balanced", "power"};
 
@@ -98,7 +100,7 @@ int64_t jittery(int64_t scale_ns, uint64_t *seed)
 
 int64_t two_humped(int64_t scale_ns, uint64_t *seed)
 {
-    return rig_random(seed) % 2 ? scale_ns * 2 / 5 : scale_ns * 8 / 5;
+    return random_next(seed) % 2 ? scale_ns * 2 / 5 : scale_ns * 8 / 5;
 }
 
 /* What a round adds to its kernel under the driver's own spinning wait. */

@@ -1,6 +1,7 @@
 /* The grammar of a policy and its settings. */
 #include "engine/queue/spec.h"
 #include "tests/library/fixture.h"
+#include "tools/common/random.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -72,17 +73,17 @@ static void write_valid(char *text, size_t size, uint64_t *seed)
         const char *key, *unit;
     } settings[] = {{"max-late", "us"}, {"max-sleep", "ms"},   {"watchdog", "s"},
                     {"max-cpu", "%"},   {"max-slowdown", "%"}, {"price", ""}};
-    int used = snprintf(text, size, "%s", policies[rig_random(seed) % POLICIES]);
+    int used = snprintf(text, size, "%s", policies[random_next(seed) % POLICIES]);
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (rig_random(seed) % 2)
+        if (random_next(seed) % 2)
             used += snprintf(text + used, size - (size_t)used, ",%s=%d%s", settings[i].key,
                              (int)rig_random_between(seed, 1, 100), settings[i].unit);
 }
 
 static char *add_blanks(char *end, uint64_t *seed)
 {
-    while (rig_random(seed) % 2 == 0 && rig_random(seed) % 4)
-        *end++ = " \t\r\n"[rig_random(seed) % 4];
+    while (random_next(seed) % 2 == 0 && random_next(seed) % 4)
+        *end++ = " \t\r\n"[random_next(seed) % 4];
     return end;
 }
 
@@ -91,7 +92,7 @@ static void retype(char *end, const char *clean, uint64_t *seed)
     for (end = add_blanks(end, seed); *clean; clean++) {
         bool separates = strchr(",=", *clean);
         end = separates ? add_blanks(end, seed) : end;
-        *end++ = (char)(rig_random(seed) % 2 ? toupper(*clean) : *clean);
+        *end++ = (char)(random_next(seed) % 2 ? toupper(*clean) : *clean);
         end = separates ? add_blanks(end, seed) : end;
     }
     *add_blanks(end, seed) = '\0';
@@ -118,7 +119,7 @@ Test(grammar, damaged_text_is_sound_or_refused_in_printable_words)
         char text[128];
         struct hywait__spec spec;
         write_valid(text, sizeof text, &seed);
-        text[rig_random(&seed) % strlen(text)] = (char)rig_random(&seed);
+        text[random_next(&seed) % strlen(text)] = (char)random_next(&seed);
         if (hywait__spec_parse(text, &spec) == 0) {
             REQUIRE(spec.policy && spec.price > 0 && spec.max_late_ns >= 0);
             REQUIRE(spec.max_cpu >= 0 && spec.max_cpu <= 1);

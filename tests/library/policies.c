@@ -1,5 +1,6 @@
 /* What sets the policies apart, choosing among them, and writing one. */
 #include "tests/library/fixture.h"
+#include "tools/common/random.h"
 
 #include <hywait/policy.h>
 #include <stdio.h>
@@ -232,7 +233,7 @@ Test(policies, a_users_own_is_the_equal_of_the_rest)
 static struct hywait_step decide_wildly(void *state, const struct hywait_situation *situation)
 {
     const int64_t times_ns[] = {INT64_MIN, -1, 0, situation->now_ns, INT64_MAX};
-    uint64_t draw = rig_random(state);
+    uint64_t draw = random_next(state);
     return (struct hywait_step){.mechanism = (enum hywait_mechanism)(draw % 7),
                                 .until_ns = times_ns[draw / 7 % COUNT_OF(times_ns)],
                                 .blind = draw >> 62 & 1,

@@ -1,5 +1,6 @@
 /* Seeded random programs in simulated time: whatever is asked, each wait's answer is true. */
 #include "tests/library/fixture.h"
+#include "tools/common/random.h"
 
 #include <stdio.h>
 
@@ -18,7 +19,7 @@ static size_t pending_count;
 
 static size_t pick(size_t count)
 {
-    return rig_random(&seed) % count;
+    return random_next(&seed) % count;
 }
 
 /* From 1 us to 16 ms, evenly over the octaves. */

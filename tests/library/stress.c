@@ -1,5 +1,6 @@
 /* Waits race cancels, policy changes, attaching and detaching, for ThreadSanitizer. */
 #include "tests/support/rig.h"
+#include "tools/common/random.h"
 
 #include <errno.h>
 #include <hywait/hywait.h>
@@ -22,18 +23,19 @@ static atomic_int waiters_left;
 
 static void name_policy(char *text, size_t size, uint64_t *seed)
 {
-    snprintf(text, size, "%s%s", policies[rig_random(seed) % COUNT_OF(policies)], settings);
+    snprintf(text, size, "%s%s", policies[random_next(seed) % COUNT_OF(policies)], settings);
 }
 
 static int wait_somehow(const cl_event *events, uint64_t *seed)
 {
     struct hywait_options options = {.size = sizeof options};
-    options.cancel = rig_random(seed) % 2 ? token : NULL;
-    int64_t deadline_ns =
-        rig_random(seed) % 2 ? HYWAIT_FOREVER : hywait_after(rig_random_between(seed, 0, 300 * US));
+    options.cancel = random_next(seed) % 2 ? token : NULL;
+    int64_t deadline_ns = random_next(seed) % 2
+                              ? HYWAIT_FOREVER
+                              : hywait_after(rig_random_between(seed, 0, 300 * US));
     size_t index = 0;
     int result = 0;
-    switch (rig_random(seed) % 4) {
+    switch (random_next(seed) % 4) {
     case 0:
         result = hywait_wait(events[0], deadline_ns, &options, NULL);
         break;

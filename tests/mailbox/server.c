@@ -1,5 +1,7 @@
 #include "tests/mailbox/server.h"
 
+#include "tools/common/random.h"
+
 /* The cases are those of enum order. */
 static const char source[] =
     "__kernel void serve(__global hywait_wire *wire, __global uint *state, __global ulong *gate)\n"
@@ -99,7 +101,7 @@ void server_exchange(struct server *server, size_t size)
 {
     uint8_t request[HYWAIT_MAX_MESSAGE] = {0}, reply[HYWAIT_MAX_MESSAGE];
     for (size_t i = 0; i < size; i++)
-        request[i] = (uint8_t)(rig_random(&server->random) | 0x80); /* Never an order. */
+        request[i] = (uint8_t)(random_next(&server->random) | 0x80); /* Never an order. */
     size_t replied = SIZE_MAX;
     REQUIRE_OK(hywait_mailbox_post(server->mailbox, request, size));
     REQUIRE_OK(hywait_mailbox_wait(server->mailbox, reply, size, &replied, soon(), NULL));

@@ -4,6 +4,7 @@
  * so that it runs under ThreadSanitizer.
  */
 #include "tests/notify/loop.h"
+#include "tools/common/random.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -54,12 +55,12 @@ static void add_one(uint64_t *random)
 {
     size_t index = current->next_entry++;
     struct entry *entry = &current->entries[index];
-    bool is_user_event = rig_random(random) % 8 == 0;
+    bool is_user_event = random_next(random) % 8 == 0;
     cl_event event = is_user_event ? rig_user_event(&rig)
-                                   : rig_run(&rig, queues[rig_random(random) % COUNT_OF(queues)],
+                                   : rig_run(&rig, queues[random_next(random) % COUNT_OF(queues)],
                                              rig_random_between(random, US, 100 * US));
     hywait_ticket ticket = 0;
-    entry->is_callback = rig_random(random) % 3 == 0;
+    entry->is_callback = random_next(random) % 3 == 0;
     int error = entry->is_callback ? hywait_on_event(event, on_end, entry, on_destroy, &ticket)
                                    : hywait_port_add(current->port, event, index, &ticket);
     REQUIRE(!error || (error == -ESHUTDOWN && !entry->is_callback));
@@ -75,7 +76,7 @@ static void add_one(uint64_t *random)
 static void cancel_a_recent_one(uint64_t *random)
 {
     struct entry *entry =
-        &current->entries[(current->next_entry + ENTRIES - rig_random(random) % 8) % ENTRIES];
+        &current->entries[(current->next_entry + ENTRIES - random_next(random) % 8) % ENTRIES];
     hywait_ticket ticket = entry->ticket;
     int error = entry->is_callback ? hywait_callback_cancel(ticket)
                                    : hywait_port_cancel(current->port, ticket);
@@ -89,9 +90,9 @@ static void *add(void *seed)
     uint64_t random = *(uint64_t *)seed;
     for (int i = 0; i < ADDS; i++) {
         add_one(&random);
-        if (rig_random(&random) % 3 == 0)
+        if (random_next(&random) % 3 == 0)
             cancel_a_recent_one(&random);
-        if (rig_random(&random) % 8 == 0)
+        if (random_next(&random) % 8 == 0)
             rig_sleep(200 * US);
     }
     return NULL;
@@ -121,10 +122,10 @@ static void play(struct round *round, uint64_t seed)
     pthread_t threads[ADDERS + 2];
     uint64_t seeds[COUNT_OF(threads)];
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
-        seeds[i] = rig_random(&seed);
+        seeds[i] = random_next(&seed);
         REQUIRE_OK(pthread_create(&threads[i], NULL, i < ADDERS ? add : drain, &seeds[i]));
     }
-    size_t close_at = ENTRIES / 2 + rig_random(&seed) % (ENTRIES / 2);
+    size_t close_at = ENTRIES / 2 + random_next(&seed) % (ENTRIES / 2);
     while (round->next_entry < close_at)
         rig_sleep(100 * US);
     hywait_port_close(round->port);

@@ -1,6 +1,7 @@
 /* What a port costs and how late it is, through a threadless one in simulated time. */
 #include "tests/notify/loop.h"
 #include "tests/support/check.h"
+#include "tools/common/random.h"
 
 #include <errno.h>
 
@@ -164,13 +165,13 @@ Test(timing, any_order_of_adding_and_cancelling_completes_each_entry_once)
         hywait_ticket tickets[EVENTS] = {0};
         cl_int expected[EVENTS] = {0};
         for (size_t i = 0; i < EVENTS; i++)
-            events[i] = rig_run(&rig, queues[rig_random(&random) % COUNT_OF(queues)],
+            events[i] = rig_run(&rig, queues[random_next(&random) % COUNT_OF(queues)],
                                 rig_random_between(&random, US, 3 * MS));
         for (size_t added = 0; added < EVENTS;) {
-            size_t i = rig_random(&random) % EVENTS;
+            size_t i = random_next(&random) % EVENTS;
             if (!tickets[i] && ++added)
                 REQUIRE_OK(hywait_port_add(port, events[i], i, &tickets[i]));
-            else if (rig_random(&random) % 8 == 0 && hywait_port_cancel(port, tickets[i]) == 0)
+            else if (random_next(&random) % 8 == 0 && hywait_port_cancel(port, tickets[i]) == 0)
                 expected[i] = HYWAIT_CANCELLED;
         }
         for (size_t done = 0; done < EVENTS; done++) {

@@ -1,5 +1,6 @@
 /* The same transfers and kernels give the same bytes on PoCL and on the simulated GPU. */
 #include "tests/support/check.h"
+#include "tools/common/random.h"
 
 #include <string.h>
 
@@ -121,7 +122,7 @@ static void check_everything(struct rig opened)
     uint64_t seed = 1;
     rig = opened;
     for (size_t i = 0; i < WORDS; i++)
-        expected[i] = (cl_uint)rig_random(&seed);
+        expected[i] = (cl_uint)random_next(&seed);
     cl_mem buffer = rig_buffer(&rig, SIZE, expected);
     check_kernels(buffer);
     check_spans(buffer);

@@ -1,5 +1,7 @@
 #include "tests/soak/rounds.h"
 
+#include "tools/common/random.h"
+
 #include <hywait/hywait.h>
 
 #include <errno.h>
@@ -41,7 +43,7 @@ static struct lane {
 
 static size_t pick(size_t count)
 {
-    return (size_t)(rig_random(&seed) % count);
+    return (size_t)(random_next(&seed) % count);
 }
 
 static const char *any_policy(void)

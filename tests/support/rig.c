@@ -1,5 +1,6 @@
 #include "tests/support/rig.h"
 
+#include "tools/common/random.h"
 #include "tools/simgpu/kernels.h"
 
 #include <errno.h>
@@ -232,16 +233,7 @@ void rig_sleep(int64_t duration_ns)
             continue;
 }
 
-/* SplitMix64. */
-uint64_t rig_random(uint64_t *state)
-{
-    uint64_t value = *state += UINT64_C(0x9e3779b97f4a7c15);
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
-}
-
 int64_t rig_random_between(uint64_t *state, int64_t least, int64_t most)
 {
-    return least + (int64_t)(rig_random(state) % (uint64_t)(most - least + 1));
+    return least + (int64_t)(random_next(state) % (uint64_t)(most - least + 1));
 }

@@ -72,8 +72,7 @@ int64_t rig_now(void);
 int64_t rig_cpu_ns(void); /* The whole process's. */
 void rig_sleep(int64_t duration_ns);
 
-/* Seeded random numbers; any state will do. */
-uint64_t rig_random(uint64_t *state);
+/* A seeded random number; any state will do. */
 int64_t rig_random_between(uint64_t *state, int64_t least, int64_t most);
 
 #endif

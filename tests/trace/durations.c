@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "tools/common/random.h"
 #include "tools/tune/durations.h"
 
 #define BRACKETS 1000
@@ -52,7 +53,7 @@ Test(durations, each_lies_in_its_own_bracket)
         size_t count = (size_t)rig_random_between(&state, 0, BRACKETS);
         for (size_t i = 0; i < count; i++)
             brackets[i] =
-                observe(rig_random(&state) % (seed + 1), rig_random_between(&state, 50, 100),
+                observe(random_next(&state) % (seed + 1), rig_random_between(&state, 50, 100),
                         rig_random_between(&state, 0, 2) * 20, &state);
         choose_durations(brackets, count);
         for (size_t i = 0; i < count; i++)

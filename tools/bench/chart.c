@@ -1,6 +1,5 @@
 #include "tools/bench/chart.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "tools/bench/report.h"

@@ -1,12 +1,12 @@
 /* hywait bench: from the options to the finished report. */
 #include <argp.h>
-#include <ctype.h>
 #include <errno.h>
 #include <error.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/text.h"
 #include "tools/bench/chart.h"
 #include "tools/bench/plan.h"
 #include "tools/bench/report.h"
@@ -61,21 +61,12 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
-        text[end - 1] = '\0';
-    return text;
-}
-
 static double parse_number(struct argp_state *state, const char *option, char *text, double least,
                            double most)
 {
     char *end;
-    double value = strtod(trim(text), &end);
-    if (*end || !*trim(text) || !(value >= least && value <= most))
+    double value = strtod(hywait__trim(text), &end);
+    if (*end || !*hywait__trim(text) || !(value >= least && value <= most))
         argp_error(state, "%s takes a number from %.10g to %.10g, not '%s'", option, least, most,
                    text_make_printable(text));
     return value;
@@ -113,10 +104,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     struct bench_options *options = &settings->options;
     switch (key) {
     case OPTION_SUITE:
-        settings->suite = parse_suite(trim(text));
+        settings->suite = parse_suite(hywait__trim(text));
         return 0;
     case OPTION_DEVICE:
-        options->device = trim(text);
+        options->device = hywait__trim(text);
         options->simulated_time = strcasecmp(options->device, BENCH_SIMULATED_TIME) == 0;
         return 0;
     case OPTION_QUICK:

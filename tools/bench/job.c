@@ -1,5 +1,7 @@
 #include "tools/bench/job.h"
 
+#include "tools/common/random.h"
+
 #include <math.h>
 
 #define LAUNCH_NS 10e3 /* Roughly what a launch adds; it only sizes cells. */
@@ -24,13 +26,9 @@ enum stream {
     LEVEL
 };
 
-/* SplitMix64's output function. */
 static uint64_t mix(uint64_t x)
 {
-    x += UINT64_C(0x9e3779b97f4a7c15);
-    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-    return x ^ x >> 31;
+    return random_next(&x);
 }
 
 /* Strictly between 0 and 1. */

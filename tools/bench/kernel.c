@@ -118,7 +118,7 @@ static void set_ticks(cl_kernel kernel, cl_uint ticks)
     bench_check_cl(clSetKernelArg(kernel, 1, sizeof ticks, &ticks), "clSetKernelArg");
 }
 
-void bench_set_duration(cl_kernel kernel, int64_t duration_ns)
+static void set_duration(cl_kernel kernel, int64_t duration_ns)
 {
     set_ticks(kernel, bench_ticks(&pools[0].device, duration_ns)); /* All are on one device. */
 }
@@ -127,7 +127,7 @@ cl_kernel bench_kernel(const struct bench_device *device, int64_t duration_ns)
 {
     struct pool *pool = pool_of(device);
     cl_kernel kernel = take_kernel(pool, BUSY, pool->out);
-    bench_set_duration(kernel, duration_ns);
+    set_duration(kernel, duration_ns);
     return kernel;
 }
 
@@ -136,7 +136,7 @@ cl_kernel bench_named_kernel(const struct bench_device *device, const char *name
 {
     const struct pool *pool = pool_of(device);
     cl_kernel kernel = create_on_memory(pool, name, pool->out);
-    bench_set_duration(kernel, duration_ns);
+    set_duration(kernel, duration_ns);
     return kernel;
 }
 

@@ -1,5 +1,4 @@
 /* The report's rows and goals as tables. */
-#include <math.h>
 #include <string.h>
 
 #include "tools/bench/report.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "tools/bench/device.h"
 #include "tools/bench/kernel.h"
 
 void story_wait_for_event(struct stage *stage)

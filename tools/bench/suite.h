@@ -172,7 +172,6 @@ cl_program bench_program(const struct bench_device *device, const char *source, 
  * of its own, so nothing learned of one carries to the next. Release it with clReleaseKernel.
  */
 cl_kernel bench_kernel(const struct bench_device *device, int64_t duration_ns);
-void bench_set_duration(cl_kernel kernel, int64_t duration_ns);
 
 /* Enqueue one work-item, through OpenCL or through hywait. The event may be NULL. */
 void bench_launch(cl_command_queue queue, cl_kernel kernel, cl_event *event);

@@ -30,11 +30,8 @@ struct bench_usage bench_usage_now(void)
     if (simulator)
         return simulated_usage();
     struct rusage usage = {0};
-    struct timespec cpu = {0};
     getrusage(RUSAGE_SELF, &usage);
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-    return (struct bench_usage){hywait__now(), cpu.tv_sec * HYWAIT__SECOND + cpu.tv_nsec,
-                                usage.ru_nvcsw};
+    return (struct bench_usage){hywait__now(), hywait__process_cpu_ns(), usage.ru_nvcsw};
 }
 
 struct bench_usage bench_usage_since(struct bench_usage start)

@@ -1,9 +1,8 @@
 #include "tools/cli/checkup.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <sys/resource.h>
 
+#include "engine/host/os.h"
 #include "engine/host/pressure.h"
 #include "engine/host/ring.h"
 #include "tools/bench/device.h"
@@ -79,13 +78,6 @@ static struct waiting_cost measure_waits(const struct patient *patient)
     return (struct waiting_cost){bench_quantile(trips_ns, RUNS, 0.5),
                                  (double)waiter_ns / (double)used.wall_ns,
                                  (double)used.cpu_ns / (double)used.wall_ns};
-}
-
-static long times_slept(void)
-{
-    struct rusage usage = {0};
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
 }
 
 static cl_event start_kernel(const struct patient *patient)
@@ -171,9 +163,10 @@ void check_driver(const void *unsigned_index, void *driver_checkup)
     struct patient patient = {bench_queue(&device, 0), bench_kernel(&device, ticks), NULL};
 
     /* On a crowded host a spinner gets less than a core, but it still never goes to sleep. */
-    long slept = times_slept();
+    int64_t slept = hywait__thread_sleeps();
     driver->stock = measure_waits(&patient);
-    driver->wait_spins = driver->stock.waiter_share > 0.5 || times_slept() - slept < RUNS / 2;
+    driver->wait_spins =
+        driver->stock.waiter_share > 0.5 || hywait__thread_sleeps() - slept < RUNS / 2;
     /* One good look is proof; one bad look may be the scheduler's doing. */
     for (int attempt = 0; attempt < 3 && !driver->polling_works; attempt++)
         driver->polling_works = polling_works(&patient);

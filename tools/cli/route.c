@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <error.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "engine/error.h"
+#include "engine/text.h"
 #include "engine/trace/file.h"
 #include "engine/trace/trace.h"
 #include "tools/cli/commands.h"
@@ -99,7 +100,8 @@ static char *absolute_path(const char *path)
 static void take_option(enum setting_id id, char *given)
 {
     const struct setting *setting = &settings[id];
-    char *value = names_a_file(setting, trim(given)) ? absolute_path(given) : join(NULL, "", given);
+    given = hywait__trim(given);
+    char *value = names_a_file(setting, given) ? absolute_path(given) : join(NULL, "", given);
     if (setting_set(id, value) != 0)
         error(EXIT_USAGE, 0, "--%s: %s", setting->option, hywait_last_error());
     setenv(setting->variable, value, 1);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <error.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

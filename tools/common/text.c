@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "engine/utf8.h"
+#include "engine/text.h"
 
 static bool is_valid(uint32_t code)
 {
@@ -40,17 +40,6 @@ static bool escape_for_terminal(FILE *out, uint32_t code)
     return true;
 }
 
-static bool escape_for_json(FILE *out, uint32_t code)
-{
-    if (code == '"' || code == '\\')
-        fprintf(out, "\\%c", (char)code);
-    else if (is_valid(code) && !hywait__is_printable(code))
-        fprintf(out, "\\u%04x", code);
-    else
-        return escape_for_terminal(out, code);
-    return true;
-}
-
 static bool escape_for_xml(FILE *out, uint32_t code)
 {
     if (code >= 0x80 || !strchr("<>&\"'", (int)code))
@@ -61,9 +50,7 @@ static bool escape_for_xml(FILE *out, uint32_t code)
 
 void text_write_json(FILE *out, const char *text)
 {
-    fputc('"', out);
-    write_escaped(out, text, escape_for_json);
-    fputc('"', out);
+    hywait__write_json_string(out, text, strlen(text));
 }
 
 void text_write_xml(FILE *out, const char *text)

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define HASH_NONFATAL_OOM 1
@@ -46,17 +45,10 @@ static struct account *volatile inherited; /* Over a fork: they stay the parent'
 static atomic_int waiters;
 static _Atomic int64_t sampled_ns, sampled_cpu_ns;
 
-int64_t process_cpu_ns(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return time.tv_sec * HYWAIT__SECOND + time.tv_nsec;
-}
-
 /* Books what was used since the last sample. Racing threads may swap parts, but the sums hold. */
 static int64_t sample(int change_in_waiters)
 {
-    int64_t now_ns = hywait__now(), cpu_ns = process_cpu_ns();
+    int64_t now_ns = hywait__now(), cpu_ns = hywait__process_cpu_ns();
     int64_t passed_ns = now_ns - atomic_exchange(&sampled_ns, now_ns);
     int64_t used_ns = cpu_ns - atomic_exchange(&sampled_cpu_ns, cpu_ns);
     ledger->process_cpu_ns += used_ns;
@@ -210,7 +202,7 @@ static void restart_in_child(void)
     inherited = accounts;
     accounts = NULL;
     waiters = 0;
-    sampled_cpu_ns = process_cpu_ns();
+    sampled_cpu_ns = hywait__process_cpu_ns();
 }
 
 void accounts_start(void)
@@ -225,7 +217,7 @@ void accounts_start(void)
     if (!ledger)
         return;
     ledger->processes++;
-    sampled_cpu_ns = process_cpu_ns();
+    sampled_cpu_ns = hywait__process_cpu_ns();
     pthread_atfork(NULL, NULL, restart_in_child);
 }
 

@@ -16,6 +16,4 @@ void account_end_wait(cl_command_queue handle, int64_t started_ns);
 
 void account_add_enqueue(cl_command_queue handle, int64_t took_ns);
 
-int64_t process_cpu_ns(void);
-
 #endif

@@ -70,7 +70,7 @@ static cl_int close_with_transfer(void *argument)
     struct blocking *call = argument;
     if (call->history) {
         call->started_ns = hywait__now();
-        call->started_cpu_ns = process_cpu_ns();
+        call->started_cpu_ns = hywait__process_cpu_ns();
     }
     bool in_place = call->transfer->blocking && (call->split || call->queue->gate.contended);
     call->only_enqueued = in_place;
@@ -133,7 +133,7 @@ static void run_in_front(struct blocking *call)
     await_in_place(call);
     if (call->history && call->result == CL_SUCCESS)
         splitting_learn(call->history, call->split, hywait__now() - call->started_ns,
-                        process_cpu_ns() - call->started_cpu_ns);
+                        hywait__process_cpu_ns() - call->started_cpu_ns);
     gate_open(&queue->gate);
     hold_objects(call->transfer, false);
 }

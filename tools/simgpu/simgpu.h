@@ -16,7 +16,6 @@
 
 #include <CL/cl_icd.h>
 
-#define SIMGPU_MODULE "libhywait-simgpu.so"
 #define SIMGPU_PLATFORM_NAME "hywait simulated GPU"
 #define SIMGPU_VARIABLE "HYWAIT_SIMGPU"
 #define SIMGPU_MAX_DEVICES 16

@@ -1,8 +1,6 @@
 /* The driver's own waits, and what the host gets to see without one. */
 #include "tools/simgpu/memory.h"
 
-#include <stdlib.h>
-
 static STAILQ_HEAD(, _cl_event) unpublished = STAILQ_HEAD_INITIALIZER(unpublished);
 static uint64_t synchronised_order;
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "engine/error.h"
-#include "tools/layer/shared/settings.h"
+#include "engine/text.h"
 
 #define MAX_RULES 64
 #define SELECTORS "index:N, device:NAME or kernel:NAME"
@@ -44,13 +44,14 @@ static int parse_selector(char *text, struct rule *rule)
         return 0;
     }
     char *pattern = text;
-    const char *name = trim(strsep(&pattern, ":"));
+    const char *name = hywait__trim(strsep(&pattern, ":"));
     enum selector selector = BY_INDEX;
     while (selector < SELECTOR_COUNT && strcasecmp(name, names[selector]) != 0)
         selector++;
     if (selector == SELECTOR_COUNT)
         return hywait__fail(EINVAL, "unknown selector '%s'; use " SELECTORS, name);
-    if (!pattern || !*trim(pattern))
+    pattern = pattern ? hywait__trim(pattern) : NULL;
+    if (!pattern || !*pattern)
         return hywait__fail(EINVAL, "the selector '%s' needs a value; use " SELECTORS, name);
     if (selector == BY_INDEX && !is_index(pattern))
         return hywait__fail(EINVAL, "'%s' is not an index; use a whole number from 0", pattern);
@@ -65,8 +66,8 @@ static int add_rule(char *text)
     if (!strchr(text, '='))
         return hywait__fail(EINVAL, "'%s' is not SELECTOR=SPEC; select by " SELECTORS, text);
     struct rule *rule = &rules[rule_count++];
-    int error = parse_selector(trim(strsep(&text, "=")), rule);
-    rule->policy = trim(text);
+    int error = parse_selector(hywait__trim(strsep(&text, "=")), rule);
+    rule->policy = hywait__trim(text);
     return error ? error : hywait_check_policy(rule->policy);
 }
 
@@ -77,7 +78,7 @@ int rules_load(const char *list)
     char *rest = rule_text = strdup(list);
     int error = rest ? 0 : hywait__fail(ENOMEM, "out of memory");
     while (rest && !error) {
-        char *text = trim(strsep(&rest, ";"));
+        char *text = hywait__trim(strsep(&rest, ";"));
         error = *text ? add_rule(text) : 0;
     }
     if (error)

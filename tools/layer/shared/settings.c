@@ -3,7 +3,6 @@
 #include <hywait/policy.h>
 #include <hywait/wait.h>
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "engine/error.h"
+#include "engine/text.h"
 #include "engine/trace/trace.h"
 #include "tools/layer/shared/rules.h"
 
@@ -48,24 +48,13 @@ const struct setting settings[SETTING_COUNT] = {
 
 static char *values[SETTING_COUNT];
 
-char *trim(char *text)
-{
-    size_t start = 0, end = strlen(text);
-    while (end > 0 && isspace((unsigned char)text[end - 1]))
-        end--;
-    while (start < end && isspace((unsigned char)text[start]))
-        start++;
-    memmove(text, text + start, end - start);
-    text[end - start] = '\0';
-    return text;
-}
-
 int setting_set(enum setting_id id, const char *value)
 {
     char *copy = strdup(value);
     if (!copy)
         return hywait__fail(ENOMEM, "out of memory");
-    trim(copy);
+    const char *start = hywait__trim(copy);
+    memmove(copy, start, strlen(start) + 1);
     int error = settings[id].accept ? settings[id].accept(copy) : 0;
     if (!error && !*copy)
         error = hywait__fail(EINVAL, "expected %s", settings[id].argument);

@@ -43,9 +43,6 @@ const char *setting_value(enum setting_id id); /* NULL if it is not set. */
 /* The report's file, REPORT_TO_STDERR, or NULL if no report is wanted. */
 const char *setting_report_target(void);
 
-/* Cuts the white space off both ends, in place. */
-char *trim(char *text);
-
 /* Sends the engine's notices to stderr, up to a limit. */
 void print_notices(void);
 

@@ -1,13 +1,15 @@
-/* Reading UTF-8 from text that may hold any bytes. Inline, so that the tools share it. */
-#ifndef HYWAIT_ENGINE_UTF8_H
-#define HYWAIT_ENGINE_UTF8_H
+/* Handling text that may hold any bytes. Inline, so that the tools share it. */
+#ifndef HYWAIT_ENGINE_TEXT_H
+#define HYWAIT_ENGINE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #define HYWAIT__INVALID_CHARACTER UINT32_MAX
+#define HYWAIT__SPACES " \t\r\n\v\f"
 
 struct hywait__character {
     uint32_t code; /* HYWAIT__INVALID_CHARACTER for a byte that starts no UTF-8 sequence. */
@@ -60,6 +62,35 @@ static inline char *hywait__replace_unless(char *text, bool (*keep)(uint32_t cod
         at += next.size;
     }
     return text;
+}
+
+/* Cuts the spaces off the end, and gives the start of the rest. The locale has no say. */
+static inline char *hywait__trim(char *text)
+{
+    text += strspn(text, HYWAIT__SPACES);
+    size_t length = strlen(text);
+    while (length && strchr(HYWAIT__SPACES, text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+/* A whole JSON string, with its quotes, of the characters that start within most_bytes. */
+static inline void hywait__write_json_string(FILE *out, const char *text, size_t most_bytes)
+{
+    fputc('"', out);
+    for (const char *end = text + strnlen(text, most_bytes); text < end;) {
+        struct hywait__character next = hywait__decode(text);
+        if (next.code == HYWAIT__INVALID_CHARACTER)
+            fputc('?', out);
+        else if (next.code == '"' || next.code == '\\')
+            fprintf(out, "\\%c", (char)next.code);
+        else if (!hywait__is_printable(next.code))
+            fprintf(out, "\\u%04x", next.code);
+        else
+            fwrite(text, 1, next.size, out);
+        text += next.size;
+    }
+    fputc('"', out);
 }
 
 #endif
