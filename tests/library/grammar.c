@@ -37,7 +37,7 @@ Test(grammar, an_error_quotes_the_bad_word_and_what_is_allowed)
     } cases[] = {
         {"balnced", "'balnced'", "power"},
         {"", "''", "balanced"},
-        {"r\xe9\x1b\xe2\x80\xaet\xc3\xa9", "'r?????t\xc3\xa9'", "balanced"},
+        {"r\xe9\x1b\xe2\x80\xaet\xe2\x80\xac\xc3\xa9", "'r?????t???\xc3\xa9'", "balanced"},
         {"spin,latency", "'latency'", "max-late"},
         {"spin,max-lat=1us", "'max-lat'", "max-late"},
         {"spin,max-late", "''", "us"},
