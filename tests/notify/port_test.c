@@ -262,6 +262,30 @@ Test(port, a_threadless_one_may_be_used_from_inside_its_own_drain)
     tear_down();
 }
 
+/* As if the helper thread that makes an unknown driver's first query were preempted. */
+static cl_int delay_first_query(cl_event event, cl_uint what, size_t size, void *value,
+                                size_t *written)
+{
+    static atomic_bool delayed;
+    if (what == CL_EVENT_COMMAND_EXECUTION_STATUS && !atomic_exchange(&delayed, true))
+        rig_sleep(300 * MS);
+    return clGetEventInfo(event, what, size, value, written);
+}
+
+Test(port, a_helper_that_answers_too_late_keeps_no_event)
+{
+    set_up("", true);
+    hywait__cl.clGetEventInfo = delay_first_query;
+    cl_event gates[] = {rig_user_event(&rig), rig_user_event(&rig)};
+    for (uint64_t i = 0; i < COUNT_OF(gates); i++)
+        REQUIRE_OK(hywait_port_add(port, gates[i], i, NULL));
+    for (uint64_t i = 0; i < COUNT_OF(gates); i++) {
+        open_gate(gates[i], CL_COMPLETE);
+        expect_completion(port, i, CL_COMPLETE);
+    }
+    tear_down();
+}
+
 Test(port, works_on_pocl)
 {
     rig = rig_open_pocl();
