@@ -15,7 +15,7 @@
 #define DEEP_SAMPLES 2
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
-#define COLDEST_LEAP_NS 30e3F
+#define COLDEST_LEAP_NS 20e3F
 #define COLD_FADE 0.995F
 
 struct bucket {
@@ -183,8 +183,7 @@ void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
     float usual_ns = cold_of(index);
     float sample_ns = fminf((float)cold_ns, 4 * usual_ns + COLDEST_LEAP_NS);
     /* Never 0 again, which would mean unknown. */
-    SET(host.cold_ns[index],
-        fmaxf(usual_ns + (sample_ns - usual_ns) / (sample_ns > usual_ns ? 5 : 8), 1));
+    SET(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 6, 1));
 }
 
 void hywait__host_doubt(void)

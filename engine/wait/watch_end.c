@@ -8,8 +8,10 @@
 
 #include <math.h>
 
-/* With no rehearsal, the program's next enqueue is this many times as cold as a confirming wait. */
-#define UNREHEARSED_COLD 5
+/* On the H100 host a cold core slows a marker twice as much as it does a confirming wait, */
+#define MARKER_COLD 2
+/* and, with no rehearsal, the next enqueue this many times as much as a marker. */
+#define UNREHEARSED_COLD 2.5
 #define WORTH_A_SLEEP_NS (25 * HYWAIT__US) /* On the promptest hosts. */
 #define GOLDEN_RATIO_32 2654435769U
 
@@ -105,10 +107,15 @@ static void count(struct hywait_stats *tally, const struct hywait__watch *watch,
 /* How much slower than warm the calls after the end were, going by the engine's own. */
 static double cold_after(const struct hywait__watch *watch)
 {
+    if (!watch->deepest_sleep_ns)
+        return 0;
     bool timed = watch->closing_ns >= 0 && watch->usual_closing_ns && !watch->transfers;
-    double closing_ns =
-        timed ? (double)hywait__max(watch->closing_ns - watch->usual_closing_ns, 0) : 0;
-    return watch->deepest_sleep_ns ? (double)watch->rehearsed_cold_ns + closing_ns : 0;
+    int64_t closing_ns = timed ? watch->closing_ns - watch->usual_closing_ns : 0;
+    if (watch->cold_sleep_ns)
+        return MARKER_COLD * (double)hywait__max(closing_ns, 0);
+    /* The wait also clears away the rehearsal's marker, which must not pass for a cold core. */
+    return (double)(watch->rehearsed_cold_ns +
+                    hywait__max(closing_ns - watch->driver->marker_ns, 0));
 }
 
 /* A budget is about the program's whole loop, so it also counts the cold calls between waits. */

@@ -8,6 +8,8 @@
 
 /* A forecast is trusted with a blind sleep once its chance of a surprise is below this. */
 #define TRUSTED 0.005
+/* Even a short sleep slows the calls after it, on the H100 host by this share of its own cost. */
+#define AFTERMATH 0.16
 
 /* The driver's wait cannot be left again, so it is entered only with little time to go. */
 static bool pays(const struct hywait__plan *plan, bool sleeps_first, double at_ns)
@@ -43,7 +45,7 @@ bool hywait__hands_over(const struct hywait__plan *plan, struct hywait_step *ste
     double parts = situation->pollable ? fmax(ceil(span_ns / (double)situation->shallow_ns), 1) : 1;
     struct hywait_sleep_cost cost = hywait__cost_of(plan, span_ns / parts);
     span_ns -= 2 * cost.spread_ns;
-    bool sleeps = span_ns > cost.overshoot_ns + cost.cpu_ns;
+    bool sleeps = span_ns > cost.overshoot_ns + cost.cpu_ns * (1 + plan->aims->price * AFTERMATH);
     if (situation->pollable && !pays(plan, sleeps, plan->now_ns + (sleeps ? span_ns : 0)))
         return false;
     if (sleeps) {

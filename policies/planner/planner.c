@@ -1,7 +1,7 @@
 /*
  * The planner. One rule places every look: sleep until the lateness to be expected from sleeping on
- * would cost as much as one more wake-up. Where that comes so soon that a
- * sleep saves nothing, spin.
+ * would cost as much as one more wake-up. Where that comes so soon that a sleep saves nothing,
+ * spin.
  */
 #include "policies/planner/plan.h"
 

@@ -58,8 +58,10 @@ static bool rehearsal_pays(const struct hywait__plan *plan)
     const struct hywait_situation *situation = plan->situation;
     if (!situation->cold_sleep_ns || (plan->aims->price < 1 && !situation->late_budget))
         return false;
-    return hywait__cost_of(plan, (double)situation->cold_sleep_ns).cold_ns >
-           (double)situation->marker_ns;
+    /* It would itself delay an end that comes before it is through. */
+    double marker_ns = (double)situation->marker_ns;
+    double cold_ns = hywait__cost_of(plan, (double)situation->cold_sleep_ns).cold_ns;
+    return cold_ns > marker_ns && hywait__chance_by(plan, plan->now_ns + 2 * marker_ns) < 0.5;
 }
 
 struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,

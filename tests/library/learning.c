@@ -39,9 +39,12 @@ TEST_EACH(learning, it_recovers_within_three_waits_of_a_lasting_change, 4 * COUN
     int64_t before_ns = scales_ns[*each / 4];
     int64_t after_ns = (int64_t)((double)before_ns * factors[*each % 4]);
     attach_simulated("", NULL);
+    rig.sim->host->cold.count = 0; /* How cold a new length of sleep is takes longer to learn. */
     play(steady, before_ns, SETTLE);
     play(steady, after_ns, 3);
     struct score soon = play(steady, after_ns, 5);
+    CHECK_BETWEEN(stats_of(queue).estimate_ns, after_ns - after_ns / 50,
+                  after_ns + after_ns / 50 + 10 * US);
     play(steady, after_ns, SETTLE);
     struct score settled = play(steady, after_ns, 50);
     double soon_cost = soon.cpu_share * soon.round_ns + 10 * soon.late_ns;
