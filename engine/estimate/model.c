@@ -12,11 +12,12 @@
 #define SURROUNDINGS 0.02F
 #define SURROUNDINGS_NS 10e3F
 #define OVERRUN_NS 4e3F /* A little more than the H100 host's noise. */
+/* An end in a wide interval that had less than this chance is searched for. */
 #define UNEXPLAINED 0.15
 #define SEARCHES 6         /* Waits. */
 #define SHAPE_LIFE 4       /* Samples. */
 #define MOST_UNCONFIRMED 8 /* Waits. */
-/* A run's interval is narrowed with probes while it is wider than both of these. */
+/* Probes narrow a run's interval to this share, or this width, or a third of a short duration. */
 #define VAGUE_SHARE 0.01F
 #define VAGUE_NS 100e3F
 

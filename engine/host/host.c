@@ -11,10 +11,13 @@
 #define MEMORY 32 /* Samples. */
 /* Reading the CPU clock is a system call, so a settled bucket does it less. */
 #define CPU_EVERY 4
+/* The least overshoot may rise this much a sample, so one lucky sleep is soon forgotten. */
 #define LEAST_CREEP 1.1F
+/* A length is deep once so many sleeps show it this many times as late as the promptest. */
 #define DEEP_SAMPLES 2
 #define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
+/* How far one sample of cold may reach beyond four times the usual. */
 #define COLDEST_LEAP_NS 20e3F
 #define COLD_FADE 0.995F
 
