@@ -10,8 +10,8 @@ target_compile_options(hywait_engine PRIVATE -fno-math-errno)
 # These files never meet a NaN or an infinity. Saying so inlines fmin, fmax and ceil, which a cold
 # core would otherwise fetch from libm at every decision.
 file(GLOB_RECURSE policies CONFIGURE_DEPENDS ../policies/*.c)
-set_source_files_properties(${policies} host/host.c estimate/model.c estimate/shape.c
-  wait/watch_end.c PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(${policies} model/sleep_cost.c model/model.c model/shape.c
+  core/watch_end.c PROPERTIES COMPILE_OPTIONS
   "-ffinite-math-only;-fno-signed-zeros;-fno-trapping-math")
 
 # The library carries the text of the mailbox's kernel header, so programs need no include path.
@@ -22,8 +22,8 @@ string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
 file(CONFIGURE OUTPUT generated/mailbox_cl.inc CONTENT "${bytes}\n")
 target_include_directories(hywait_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-add_library(hywait SHARED driver/cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
-add_library(hywait_static STATIC driver/cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
+add_library(hywait SHARED opencl/cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
+add_library(hywait_static STATIC opencl/cl_linked.c $<TARGET_OBJECTS:hywait_engine>)
 foreach(library hywait hywait_static)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

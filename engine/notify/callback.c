@@ -1,7 +1,7 @@
 /* Callbacks are entries of the shared tracker that, once finished, become errands. */
-#include "engine/driver/cl.h"
-#include "engine/error.h"
 #include "engine/notify/watcher.h"
+#include "engine/opencl/cl.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <stdlib.h>

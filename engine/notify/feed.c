@@ -5,12 +5,12 @@
  */
 #include "engine/notify/notify.h"
 
-#include "engine/error.h"
-#include "engine/host/os.h"
+#include "engine/core/catalogue.h"
+#include "engine/core/options.h"
+#include "engine/core/wait.h"
 #include "engine/notify/pace.h"
-#include "engine/queue/catalogue.h"
-#include "engine/wait/options.h"
-#include "engine/wait/wait.h"
+#include "engine/os/error.h"
+#include "engine/os/os.h"
 
 #include <errno.h>
 #include <stdlib.h>

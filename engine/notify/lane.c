@@ -5,11 +5,11 @@
  */
 #include "engine/notify/lane.h"
 
-#include "engine/driver/blocker.h"
-#include "engine/driver/cl.h"
-#include "engine/error.h"
-#include "engine/host/os.h"
-#include "engine/wait/wait.h"
+#include "engine/core/wait.h"
+#include "engine/opencl/blocker.h"
+#include "engine/opencl/cl.h"
+#include "engine/os/error.h"
+#include "engine/os/os.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -10,7 +10,7 @@
  */
 #include "engine/notify/pace.h"
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 
 #define WINDOW_NS (5 * HYWAIT__MS)
 /* Covers the gap between two looks, a late timer and a cold enqueue: 200 us on an H100 host. */

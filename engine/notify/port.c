@@ -4,11 +4,11 @@
  * its own from inside its calls, and its descriptor is a timerfd, which unlike a loop's timeout has
  * no slack.
  */
-#include "engine/driver/cl.h"
-#include "engine/error.h"
+#include "engine/core/wait.h"
 #include "engine/notify/poster.h"
 #include "engine/notify/watcher.h"
-#include "engine/wait/wait.h"
+#include "engine/opencl/cl.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <limits.h>

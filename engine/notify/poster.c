@@ -1,6 +1,6 @@
 #include "engine/notify/poster.h"
 
-#include "engine/error.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,8 @@
  */
 #include "engine/notify/notify.h"
 
-#include "engine/error.h"
 #include "engine/notify/watcher.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <stdlib.h>

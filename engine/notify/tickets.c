@@ -1,7 +1,7 @@
 /* A ticket is a slot's index under a serial number, so that a stale one matches no later holder. */
 #include "engine/notify/tickets.h"
 
-#include "engine/error.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 #include "engine/notify/tracker.h"
 
-#include "engine/driver/cl.h"
-#include "engine/error.h"
 #include "engine/notify/lane.h"
+#include "engine/opencl/cl.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <string.h>

@@ -9,9 +9,9 @@
 #ifndef HYWAIT_ENGINE_NOTIFY_TRACKER_H
 #define HYWAIT_ENGINE_NOTIFY_TRACKER_H
 
-#include "engine/host/os.h"
+#include "engine/core/watch.h"
 #include "engine/notify/tickets.h"
-#include "engine/wait/watch.h"
+#include "engine/os/os.h"
 
 #include <pthread.h>
 #include <sys/queue.h>

@@ -9,8 +9,8 @@
  */
 #include "engine/notify/watcher.h"
 
-#include "engine/error.h"
-#include "engine/wait/wait.h"
+#include "engine/core/wait.h"
+#include "engine/os/error.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "engine/trace/file.h"
 
-#include "engine/error.h"
-#include "engine/host/os.h"
+#include "engine/os/error.h"
+#include "engine/os/os.h"
 #include "engine/trace/json.h"
 
 #include <hywait/trace.h>

@@ -1,8 +1,8 @@
 /* What each hook records. None formats, writes or allocates. */
 #include "engine/trace/trace.h"
 
-#include "engine/host/host.h"
-#include "engine/host/os.h"
+#include "engine/model/sleep_cost.h"
+#include "engine/os/os.h"
 #include "engine/trace/ring.h"
 
 #include <unistd.h>

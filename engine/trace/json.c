@@ -1,8 +1,8 @@
 #include "engine/trace/json.h"
 
-#include "engine/host/host.h"
-#include "engine/host/os.h"
-#include "engine/text.h"
+#include "engine/model/sleep_cost.h"
+#include "engine/os/os.h"
+#include "engine/os/text.h"
 
 #include <hywait/trace.h>
 

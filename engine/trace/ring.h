@@ -2,7 +2,7 @@
 #ifndef HYWAIT_ENGINE_TRACE_RING_H
 #define HYWAIT_ENGINE_TRACE_RING_H
 
-#include "engine/estimate/work.h"
+#include "engine/model/work.h"
 
 #include <hywait/policy.h>
 

@@ -1,8 +1,8 @@
 /* Starting and stopping a trace, and the thread that writes it. */
 #include "engine/trace/trace.h"
 
-#include "engine/error.h"
-#include "engine/host/os.h"
+#include "engine/os/error.h"
+#include "engine/os/os.h"
 #include "engine/trace/file.h"
 #include "engine/trace/ring.h"
 

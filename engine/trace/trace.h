@@ -6,7 +6,7 @@
 #ifndef HYWAIT_ENGINE_TRACE_TRACE_H
 #define HYWAIT_ENGINE_TRACE_TRACE_H
 
-#include "engine/wait/watch.h"
+#include "engine/core/watch.h"
 
 #define HYWAIT__TRACE_VARIABLE "HYWAIT_TRACE"
 /* Set by a launcher that has emptied the file: whatever is in it is then another process's. */

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tools/cli/child.h"
 
 #define AMPLE_NS (60 * HYWAIT__SECOND)

@@ -2,7 +2,7 @@
  * The engine's calls to the driver, failing as any may: for want of host memory. Releases are left
  * alone, as their failure is a leak by itself, and so is retaining an event that is already held.
  */
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 #include "tests/faults/fault.h"
 
 static cl_icd_dispatch real;

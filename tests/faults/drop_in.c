@@ -3,7 +3,7 @@
  * layer is linked in, and this program stands in for the loader.
  */
 #include "tests/faults/fault.h"
-#include "tools/layer/queues.h"
+#include "tools/dropin/opencl/queues.h"
 
 #include <CL/cl_layer.h>
 #include <stdlib.h>

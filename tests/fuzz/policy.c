@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "engine/queue/spec.h"
+#include "engine/core/spec.h"
 
 static bool is_unset_or_within(double value, double least, double most)
 {

@@ -1,7 +1,7 @@
 /* Wake-ups that are easy to lose. */
 #include "tests/library/fixture.h"
 
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 
 SUITE(waking);
 

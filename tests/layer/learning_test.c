@@ -2,10 +2,10 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tests/layer/shell.h"
-#include "tools/layer/arguments.h"
-#include "tools/layer/splitting.h"
+#include "tools/dropin/opencl/arguments.h"
+#include "tools/dropin/opencl/splitting.h"
 
 TestSuite(learning, .init = arguments_start, .timeout = SHELL_TIMEOUT_S);
 

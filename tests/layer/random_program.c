@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/estimate/work.h"
+#include "engine/model/work.h"
 #include "tests/support/rig.h"
 #include "tools/common/random.h"
 

@@ -1,5 +1,5 @@
 /* The grammar of a policy and its settings. */
-#include "engine/queue/spec.h"
+#include "engine/core/spec.h"
 #include "tests/library/fixture.h"
 #include "tools/common/random.h"
 

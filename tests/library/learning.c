@@ -1,7 +1,7 @@
 /* What the default policy learns, in simulated time on a host like the H100's. */
 #include "tests/library/fixture.h"
 
-#include "engine/wait/wait.h"
+#include "engine/core/wait.h"
 
 SUITE(learning);
 

@@ -1,7 +1,7 @@
 /* What the waits promise, in simulated time. */
 #include "tests/library/fixture.h"
 
-#include "engine/queue/queue.h"
+#include "engine/core/queue.h"
 
 #include <stdio.h>
 #include <string.h>

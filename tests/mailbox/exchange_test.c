@@ -1,5 +1,5 @@
 /* Requests and replies: their contents, their deadlines, and kernels that break the rules. */
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>

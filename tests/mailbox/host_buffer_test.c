@@ -1,5 +1,5 @@
 /* The host's side of NVIDIA's route, on PoCL made to look like that driver. */
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Opening and closing, and the kernel's leaving and coming back. */
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 #include "tests/mailbox/server.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TESTS_MAILBOX_SERVER_H
 #define HYWAIT_TESTS_MAILBOX_SERVER_H
 
-#include "engine/mailbox/mailbox.h"
+#include "engine/opencl/mailbox/mailbox.h"
 #include "tests/support/rig.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
 /*
- * The sleep, wake and cancel protocol of engine/host/sleeper.c, ring.c and wait.c. Each statement is one
+ * The sleep, wake and cancel protocol of engine/os/sleeper.c, ring.c and wait.c. Each statement is one
  * atomic access or system call of the code, and each inline bears its function's name.
  *
  * One thread makes WAITS waits. Each has one cause that is sure to come, from a thread that may

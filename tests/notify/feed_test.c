@@ -1,5 +1,5 @@
 /* Feeding, in simulated time. */
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 #include "tests/notify/loop.h"
 
 #include <criterion/criterion.h>

@@ -1,7 +1,7 @@
 /* Ports in real time, with the watcher and without. */
 #include "tests/notify/loop.h"
 
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 
 #include <criterion/criterion.h>
 #include <criterion/parameterized.h>

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "engine/forget.h"
+#include "engine/core/forget.h"
 #include "tools/bench/report.h"
 
 #define TURNS 400

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/text.h"
+#include "engine/os/text.h"
 #include "tools/bench/chart.h"
 #include "tools/bench/plan.h"
 #include "tools/bench/report.h"

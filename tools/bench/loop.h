@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_BENCH_LOOP_H
 #define HYWAIT_TOOLS_BENCH_LOOP_H
 
-#include "engine/mailbox/mailbox.h"
+#include "engine/opencl/mailbox/mailbox.h"
 #include "tools/bench/suite.h"
 
 /* Every kernel answers each word with this, so a stale, repeated or misplaced word shows. */

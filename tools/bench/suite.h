@@ -15,7 +15,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tools/common/format.h"
 
 #define BENCH_MAX_METHODS 96

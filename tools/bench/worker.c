@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "engine/driver/cl.h"
+#include "engine/opencl/cl.h"
 #include "tools/bench/device.h"
 #include "tools/bench/kernel.h"
 #include "tools/cli/child.h"

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "engine/host/os.h"
-#include "engine/host/pressure.h"
-#include "engine/host/ring.h"
+#include "engine/os/os.h"
+#include "engine/os/pressure.h"
+#include "engine/os/ring.h"
 #include "tools/bench/device.h"
 #include "tools/bench/kernel.h"
 #include "tools/common/text.h"

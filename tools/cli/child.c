@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 
 #define EXIT_CANNOT_RUN 127
 #define EXIT_GRACE_NS (2 * HYWAIT__SECOND)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tools/cli/checkup.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
@@ -13,7 +13,7 @@
 #include "tools/cli/route.h"
 #include "tools/common/format.h"
 #include "tools/common/text.h"
-#include "tools/layer/front/platforms.h"
+#include "tools/dropin/opencl/front/platforms.h"
 
 #define CHECK_TIMEOUT_NS PLATFORMS_TIMEOUT_NS
 #define PROMPT_CALLBACK_NS (500 * HYWAIT__US)

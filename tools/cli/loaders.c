@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tools/cli/child.h"
 
 #define LIST_TIMEOUT_NS (10 * HYWAIT__SECOND)

@@ -8,7 +8,7 @@
 #include "tools/cli/modules.h"
 #include "tools/cli/swap.h"
 #include "tools/common/text.h"
-#include "tools/layer/shared/settings.h"
+#include "tools/dropin/settings.h"
 
 #define LAYERS_VARIABLE "OPENCL_LAYERS"
 

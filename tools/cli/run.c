@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/error.h"
-#include "engine/text.h"
+#include "engine/os/error.h"
+#include "engine/os/text.h"
 #include "engine/trace/file.h"
 #include "engine/trace/trace.h"
 #include "tools/cli/commands.h"
@@ -19,8 +19,8 @@
 #include "tools/cli/supervise.h"
 #include "tools/common/files.h"
 #include "tools/common/text.h"
-#include "tools/layer/shared/settings.h"
-#include "tools/layer/shared/summary.h"
+#include "tools/dropin/settings.h"
+#include "tools/dropin/summary.h"
 
 #define FIRST_KEY 0x100
 

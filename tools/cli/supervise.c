@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tools/cli/child.h"
 #include "tools/common/text.h"
 

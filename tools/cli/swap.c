@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/estimate/work.h"
+#include "engine/model/work.h"
 #include "tools/cli/child.h"
 #include "tools/cli/modules.h"
 #include "tools/common/text.h"
-#include "tools/layer/front/platforms.h"
+#include "tools/dropin/opencl/front/platforms.h"
 
 #define MODULE_FRONT "libhywait-front.so"
 #define FOLDER_BYTES 1024

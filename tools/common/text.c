@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "engine/text.h"
+#include "engine/os/text.h"
 
 static bool is_valid(uint32_t code)
 {

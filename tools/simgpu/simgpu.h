@@ -12,7 +12,7 @@
 #ifndef HYWAIT_TOOLS_SIMGPU_SIMGPU_H
 #define HYWAIT_TOOLS_SIMGPU_SIMGPU_H
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 
 #include <CL/cl_icd.h>
 

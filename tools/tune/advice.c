@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "engine/queue/catalogue.h"
+#include "engine/core/catalogue.h"
 #include "tools/tune/replay.h"
 
 #define MOST_WARM_UP 50 /* Waits. */

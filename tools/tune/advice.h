@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_TUNE_ADVICE_H
 #define HYWAIT_TOOLS_TUNE_ADVICE_H
 
-#include "engine/queue/spec.h"
+#include "engine/core/spec.h"
 #include "tools/tune/script.h"
 
 #define MAX_OWN_POLICIES 24

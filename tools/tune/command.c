@@ -8,7 +8,7 @@
 #include "tools/cli/commands.h"
 #include "tools/common/files.h"
 #include "tools/common/text.h"
-#include "tools/layer/shared/settings.h"
+#include "tools/dropin/settings.h"
 #include "tools/tune/reader.h"
 #include "tools/tune/report.h"
 

@@ -6,7 +6,7 @@
  */
 #include "tools/tune/durations.h"
 
-#include "engine/host/os.h"
+#include "engine/os/os.h"
 #include "tools/tune/recording.h"
 
 #define RUN 64 /* As many durations as the estimator keeps. */

@@ -5,7 +5,7 @@
 #include <hywait/policy.h>
 #include <jansson.h>
 
-#include "engine/estimate/work.h"
+#include "engine/model/work.h"
 
 _Noreturn void tune_out_of_memory(void);
 #define utarray_oom() tune_out_of_memory()

@@ -3,8 +3,8 @@
 #include <error.h>
 #include <math.h>
 
-#include "engine/forget.h"
-#include "engine/queue/queue.h"
+#include "engine/core/forget.h"
+#include "engine/core/queue.h"
 #include "engine/trace/trace.h"
 #include "tools/tune/samples.h"
 

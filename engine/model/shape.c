@@ -1,0 +1,98 @@
+#include "engine/model/shape.h"
+
+#include <math.h>
+
+#define NEIGHBOURS 3
+#define WIDEST 0.1F     /* A lone sample stands for this share of its value either way, */
+#define NARROWEST 1e-5F /* and any sample for at least this. */
+#define YOUNG_WIDTH 0.005F
+#define TAIL 3 /* Reaches. */
+#define PIECES 12
+#define HEDGE_KNOTS 2
+
+static void sort(float *samples, unsigned count)
+{
+    for (unsigned i = 1; i < count; i++) {
+        float sample = samples[i];
+        unsigned place = i;
+        for (; place > 0 && samples[place - 1] > sample; place--)
+            samples[place] = samples[place - 1];
+        samples[place] = sample;
+    }
+}
+
+/* How far a sample reaches: as far as its neighbours lie, on the side where they are closer. */
+static float reach_of(const float *samples, unsigned count, unsigned i)
+{
+    float reach = fmaxf(WIDEST * samples[i],
+                        count < PIECES ? 0 : samples[count * 3 / 4] - samples[count / 4]);
+    reach = fminf(reach, samples[i] / 2);
+    if (count < 2 * NEIGHBOURS)
+        reach = fminf(reach, samples[count - 1] - samples[0] +
+                                 YOUNG_WIDTH * samples[i] / (float)(count * count));
+    if (i >= NEIGHBOURS)
+        reach = fminf(reach, samples[i] - samples[i - NEIGHBOURS]);
+    if (i + NEIGHBOURS < count)
+        reach = fminf(reach, samples[i + NEIGHBOURS] - samples[i]);
+    return fmaxf(reach, NARROWEST * samples[i]);
+}
+
+static void add_knot(struct hywait_forecast *shape, float at, float done)
+{
+    shape->at_ns[shape->count] = at;
+    shape->done[shape->count++] = done;
+}
+
+void hywait__shape_samples(float *samples, unsigned count, float least_overrun,
+                           struct hywait_forecast *shape)
+{
+    sort(samples, count);
+    float weight = 1 / ((float)count + 0.5F); /* The rest is the chance of being overdue. */
+    unsigned piece_size = count / PIECES + 1;
+    unsigned in_piece = 0;
+    float reach = reach_of(samples, count, 0);
+    shape->count = 0;
+    /* One in every so many ends sooner than any before it. */
+    bool has_tail = count >= 2 * NEIGHBOURS && reach < WIDEST * samples[0];
+    if (has_tail)
+        add_knot(shape, samples[0] - TAIL * reach, 0);
+    add_knot(shape, samples[0] - reach, has_tail ? weight / 4 : 0);
+    for (unsigned i = 1; i < count; i++) {
+        float next_reach = reach_of(samples, count, i);
+        float gap_from = samples[i - 1] + reach + least_overrun;
+        float gap_to = samples[i] - next_reach;
+        unsigned still_needed = (count - i) / piece_size + 2 + HEDGE_KNOTS;
+        if (gap_from < gap_to && shape->count + 2 + still_needed <= HYWAIT_MAX_KNOTS) {
+            add_knot(shape, gap_from, (float)i * weight);
+            add_knot(shape, gap_to, (float)i * weight);
+            in_piece = 0;
+        } else if (++in_piece == piece_size) {
+            add_knot(shape, (samples[i - 1] + samples[i]) / 2, (float)i * weight);
+            in_piece = 0;
+        }
+        reach = next_reach;
+    }
+    add_knot(shape, samples[count - 1] + reach, (float)count * weight);
+}
+
+static void insert_knot(struct hywait_forecast *shape, float at)
+{
+    float done = (float)hywait_forecast_done(shape, at);
+    size_t place = shape->count++;
+    for (; place > 0 && shape->at_ns[place - 1] > at; place--) {
+        shape->at_ns[place] = shape->at_ns[place - 1];
+        shape->done[place] = shape->done[place - 1];
+    }
+    shape->at_ns[place] = at;
+    shape->done[place] = done;
+}
+
+void hywait__shape_hedge(struct hywait_forecast *shape, float from, float to, float share)
+{
+    insert_knot(shape, from);
+    insert_knot(shape, to);
+    for (size_t i = 0; i < shape->count; i++) {
+        float within = fminf(fmaxf((shape->at_ns[i] - from) / (to - from), 0), 1);
+        shape->done[i] = (1 - share) * shape->done[i] + share * within;
+    }
+}

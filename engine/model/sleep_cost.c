@@ -1,0 +1,208 @@
+#include "engine/model/sleep_cost.h"
+
+#include "engine/os/os.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). Below that, length hardly matters. */
+#define BUCKETS 22
+#define FIRST_EDGE_NS 88000
+#define MEMORY 32 /* Samples. */
+/* Reading the CPU clock is a system call, so a settled bucket does it less. */
+#define CPU_EVERY 4
+/* The least overshoot may rise this much a sample, so one lucky sleep is soon forgotten. */
+#define LEAST_CREEP 1.1F
+/* A length is deep once so many sleeps show it this many times as late as the promptest. */
+#define DEEP_SAMPLES 2
+#define DEEP_FACTOR 1.6F
+#define DOUBT 0.995F
+/* How far one sample of cold may reach beyond four times the usual. */
+#define COLDEST_LEAP_NS 20e3F
+#define COLD_FADE 0.995F
+
+struct bucket {
+    atomic_uint samples;
+    _Atomic float cpu_ns;
+    _Atomic float overshoot_ns;
+    _Atomic float spread_ns;
+    _Atomic float least_ns; /* The least overshoot of late. */
+};
+
+static struct {
+    struct bucket buckets[2][BUCKETS]; /* Alone, and after a longer sleep. */
+    _Atomic float cold_ns[BUCKETS];
+    _Atomic int64_t shallow_ns; /* 0 until a deep sleep has been seen. */
+} host;
+
+#define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define SET(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+static int bucket_of(double length_ns)
+{
+    double scaled = fmin(length_ns / FIRST_EDGE_NS, 1e6);
+    uint64_t square = length_ns > 0 ? (uint64_t)(scaled * scaled) : 0;
+    int bucket = square ? 64 - __builtin_clzll(square) : 0;
+    return bucket < BUCKETS ? bucket : BUCKETS - 1;
+}
+
+int64_t hywait__host_shallow_ns(void)
+{
+    int64_t shallow_ns = GET(host.shallow_ns);
+    return shallow_ns ? shallow_ns : HYWAIT__SECOND;
+}
+
+static bool follows_longer(double length_ns, int64_t previous_ns)
+{
+    return previous_ns > hywait__host_shallow_ns() && (double)previous_ns > 2 * length_ns;
+}
+
+/* The bucket if it has samples, or else the nearest that has, a shorter one first. */
+static const struct bucket *nearest_known(int wanted, bool after_longer)
+{
+    for (int step = 0; step < 2 * BUCKETS; step++) {
+        int index = step % 2 ? wanted - (step + 1) / 2 : wanted + step / 2;
+        if (index < 0 || index >= BUCKETS)
+            continue;
+        if (after_longer && GET(host.buckets[1][index].samples))
+            return &host.buckets[1][index];
+        if (GET(host.buckets[0][index].samples))
+            return &host.buckets[0][index];
+    }
+    return NULL;
+}
+
+/* A deep length that has not been measured is as cold as the next longer one, or else shorter. */
+static float cold_of(int index)
+{
+    if (GET(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && GET(host.cold_ns[index + 1]) > 0)
+        return index > bucket_of((double)hywait__host_shallow_ns()) ? GET(host.cold_ns[index + 1])
+                                                                    : 0;
+    while (index > 0 && GET(host.cold_ns[index]) == 0)
+        index--;
+    return GET(host.cold_ns[index]);
+}
+
+static struct hywait_sleep_cost measured_cost(int index, bool after_longer)
+{
+    const struct bucket *bucket = nearest_known(index, after_longer);
+    /* Hopeful, so that the first sleep is tried soon. */
+    if (!bucket)
+        return (struct hywait_sleep_cost){.cpu_ns = 4e3, .overshoot_ns = 4e3, .spread_ns = 1e3};
+    return (struct hywait_sleep_cost){.cpu_ns = fmaxf(GET(bucket->cpu_ns), 500),
+                                      .overshoot_ns = GET(bucket->overshoot_ns),
+                                      .spread_ns = GET(bucket->spread_ns),
+                                      .cold_ns = cold_of(index)};
+}
+
+struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns)
+{
+    int index = bucket_of(length_ns);
+    bool after_longer = follows_longer(length_ns, previous_ns);
+    struct hywait_sleep_cost cost = measured_cost(index, after_longer);
+    /* A length that has seldom been tried may well be later than it seems. */
+    unsigned samples = GET(host.buckets[after_longer][index].samples);
+    if (samples < MEMORY / 2 && index > 0)
+        cost.spread_ns += cost.overshoot_ns / (samples + 2);
+    return cost;
+}
+
+/* The bucket before the first whose timers are late even at their best. One miss proves nothing. */
+static void find_shallow(void)
+{
+    float promptest_ns = FLT_MAX;
+    int deep = 0;
+    for (; deep < BUCKETS; deep++) {
+        const struct bucket *bucket = &host.buckets[0][deep];
+        unsigned samples = GET(bucket->samples);
+        if (samples)
+            promptest_ns = fminf(promptest_ns, GET(bucket->least_ns));
+        if (samples >= DEEP_SAMPLES && GET(bucket->least_ns) > DEEP_FACTOR * promptest_ns + 1e3F)
+            break;
+    }
+    /* Lengths that were never tried count as deep, beyond one more than the longest that was. */
+    int shallow = deep - 1;
+    while (shallow > 1 && !GET(host.buckets[0][shallow - 1].samples))
+        shallow--;
+    SET(host.shallow_ns,
+        deep < BUCKETS ? (int64_t)(0.99 * FIRST_EDGE_NS * exp2(shallow / 2.0)) : 0);
+}
+
+/* One preempted sleep must not teach that every sleep is slow, so samples are clipped. */
+static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, float overshoot_ns,
+                  float cpu_ns)
+{
+    unsigned samples = GET(bucket->samples);
+    /* What was expected counts as one sample. */
+    float weight = 1.0F / (float)(samples < MEMORY ? samples + 2 : MEMORY);
+    float mean_ns = (float)expected.overshoot_ns;
+    float spread_ns = (float)expected.spread_ns;
+    float miss_ns = fminf(overshoot_ns - mean_ns, 6 * spread_ns + 2 * mean_ns + 1e3F);
+    SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
+    SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
+    SET(bucket->least_ns,
+        samples ? fminf(overshoot_ns, LEAST_CREEP * GET(bucket->least_ns) + 10) : overshoot_ns);
+    if (cpu_ns >= 0) {
+        float usual_ns = (float)expected.cpu_ns;
+        SET(bucket->cpu_ns,
+            usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
+    }
+    SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
+    if (samples < CPU_EVERY || samples % (MEMORY / 2) == 0)
+        find_shallow();
+}
+
+/* What is avoided is not measured, so its cost fades until it is tried again. */
+static void fade_cold(void)
+{
+    for (int i = 0; i < BUCKETS; i++)
+        SET(host.cold_ns[i], GET(host.cold_ns[i]) * COLD_FADE);
+}
+
+int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t now_ns,
+                           int64_t until_ns, int64_t previous_ns)
+{
+    double length_ns = (double)(until_ns - now_ns);
+    int index = bucket_of(length_ns);
+    bool after_longer = follows_longer(length_ns, previous_ns);
+    struct bucket *bucket = &host.buckets[after_longer][index];
+    unsigned samples = GET(bucket->samples);
+    bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0;
+    int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
+    hywait__sleep(sleeper, in_ring, until_ns);
+    int64_t woke_ns = hywait__now();
+    if (woke_ns < until_ns)
+        return woke_ns;
+    float cpu_ns = times_cpu ? (float)(hywait__thread_cpu_ns() - cpu_before_ns) : -1;
+    learn(bucket, measured_cost(index, after_longer), (float)(woke_ns - until_ns), cpu_ns);
+    if (samples % MEMORY == 0)
+        fade_cold();
+    return woke_ns;
+}
+
+void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
+{
+    int index = bucket_of((double)length_ns);
+    float usual_ns = cold_of(index);
+    float sample_ns = fminf((float)cold_ns, 4 * usual_ns + COLDEST_LEAP_NS);
+    /* Never 0 again, which would mean unknown. */
+    SET(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 6, 1));
+}
+
+void hywait__host_doubt(void)
+{
+    struct bucket *brief = &host.buckets[0][0];
+    SET(brief->cpu_ns, GET(brief->cpu_ns) * DOUBT);
+    SET(brief->overshoot_ns, GET(brief->overshoot_ns) * DOUBT);
+    SET(brief->spread_ns, GET(brief->spread_ns) * DOUBT);
+}
+
+void hywait__host_forget(void)
+{
+    for (int i = 0; i < BUCKETS; i++) {
+        SET(host.buckets[0][i].samples, 0);
+        SET(host.buckets[1][i].samples, 0);
+        SET(host.cold_ns[i], 0);
+    }
+    SET(host.shallow_ns, 0);
+}

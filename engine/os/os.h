@@ -1,0 +1,58 @@
+/* Every clock reading and sleep, behind one seam so that tests and replay can simulate time. */
+#ifndef HYWAIT_ENGINE_OS_OS_H
+#define HYWAIT_ENGINE_OS_OS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HYWAIT__US INT64_C(1000)
+#define HYWAIT__MS INT64_C(1000000)
+#define HYWAIT__SECOND INT64_C(1000000000)
+
+struct hywait__simulated_clock {
+    int64_t (*now_ns)(void); /* Each reading must advance the time, or spins never end. */
+    int64_t (*cpu_ns)(void);
+    /* Returns once *word differs from expected, or at until_ns plus the timer's overshoot. */
+    void (*sleep)(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns, int64_t slack_ns);
+};
+
+/* Replaces real time, or restores it with NULL. Call it while no wait is in progress. */
+void hywait__os_simulate(const struct hywait__simulated_clock *clock);
+bool hywait__os_is_simulated(void);
+
+int64_t hywait__now(void);
+int64_t hywait__thread_cpu_ns(void);
+int64_t hywait__process_cpu_ns(void);
+
+/* How often this thread has gone to sleep, or -1 if that is unknown, as in simulated time. */
+int64_t hywait__thread_sleeps(void);
+
+/* Sleeps, with no timer slack, while *word is expected. It may return early for no reason. */
+void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns);
+void hywait__futex_wake(_Atomic uint32_t *word); /* Wakes all. Async-signal-safe. */
+
+/* Starts a detached thread with every signal blocked. Returns 0 or a negative errno. */
+int hywait__start_thread(const char *name, void *(*run)(void *), void *argument);
+
+/* One beat of a spin. */
+static inline void hywait__relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static inline int64_t hywait__min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t hywait__max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+#endif

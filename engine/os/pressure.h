@@ -1,0 +1,17 @@
+/* Whether a spin would take CPU time that something else needs. */
+#ifndef HYWAIT_ENGINE_OS_PRESSURE_H
+#define HYWAIT_ENGINE_OS_PRESSURE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The tightest CPU quota of the process's cgroups, in cores; or 0. It is read once. */
+double hywait__cpu_quota(void);
+
+/* True while the process is using most of its quota. */
+bool hywait__quota_is_tight(int64_t now_ns);
+
+/* True while other work wants this thread's core: it is often preempted, or every core is taken. */
+bool hywait__core_is_contended(int64_t now_ns);
+
+#endif

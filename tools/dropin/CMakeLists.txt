@@ -1,0 +1,40 @@
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HYWAIT_MODULE_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HYWAIT_MODULE_DIR})
+
+# This folder is what the layer and the launcher both need: the settings and the report.
+file(GLOB shared CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS opencl/*.c)
+
+add_library(hywait_layer MODULE ${sources} ${shared})
+target_link_libraries(hywait_layer PRIVATE hywait_engine hywait_common ${CMAKE_DL_LIBS})
+target_link_options(hywait_layer PRIVATE
+  LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/opencl/exports.map)
+set_target_properties(hywait_layer PROPERTIES OUTPUT_NAME hywait-layer)
+
+# The launcher links this name to the layer-capable loader. The empty library only lends the name.
+set(capable_loader libhywait-loader.so)
+file(GENERATE OUTPUT empty.c CONTENT "")
+add_library(hywait_loader_name SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+set_target_properties(hywait_loader_name PROPERTIES OUTPUT_NAME hywait-loader
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(hywait_front MODULE opencl/front/front.c)
+target_compile_definitions(hywait_front PRIVATE HYWAIT_CAPABLE_LOADER="${capable_loader}")
+target_link_libraries(hywait_front PRIVATE hywait_loader_name Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(hywait_front PRIVATE LINKER:--no-as-needed LINKER:-z,nodelete
+  LINKER:-soname,libOpenCL.so.1 LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/opencl/front/front.map)
+set_target_properties(hywait_front PROPERTIES OUTPUT_NAME hywait-front
+  INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+
+add_executable(hywait_platforms opencl/front/platforms.c)
+target_link_libraries(hywait_platforms PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(hywait_platforms PROPERTIES OUTPUT_NAME hywait-platforms)
+
+foreach(target hywait_front hywait_platforms)
+  target_include_directories(${target} PRIVATE ${OpenCL_INCLUDE_DIRS})
+endforeach()
+install(TARGETS hywait_layer hywait_front hywait_platforms DESTINATION ${HYWAIT_MODULE_DIR})
+
+target_sources(hywait_commands PRIVATE ${shared})
+target_compile_definitions(hywait_commands PRIVATE HYWAIT_CAPABLE_LOADER="${capable_loader}")
+add_dependencies(hywait_cli hywait_layer hywait_front hywait_platforms)

@@ -1,0 +1,13 @@
+/* What a program has done that makes it unsafe to put off a call. */
+#ifndef HYWAIT_TOOLS_DROPIN_OPENCL_HAZARDS_H
+#define HYWAIT_TOOLS_DROPIN_OPENCL_HAZARDS_H
+
+#include <stdbool.h>
+
+/* A user event has no status yet, so a queue may be stuck until the program itself acts. */
+bool user_events_are_unset(void);
+
+/* It has fetched an extension that enqueues, which neither the timeline nor the gate sees. */
+bool commands_may_bypass(void);
+
+#endif

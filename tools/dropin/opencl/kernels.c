@@ -1,0 +1,206 @@
+/* Following kernel objects and their arguments, and noting their launches. */
+#include <stdlib.h>
+
+#include "tools/dropin/opencl/arguments.h"
+#include "tools/dropin/opencl/layer.h"
+#include "tools/dropin/opencl/queues.h"
+#include "tools/dropin/opencl/releases.h"
+#include "tools/dropin/rules.h"
+
+#define BUCKETS 2048
+#define LONGEST_NAME 1024
+
+/*
+ * Both tables are lists that only grow at the head, so readers take no lock. A kernel's record is
+ * reused once the program has released it; OpenCL lets one thread at a time set its arguments.
+ */
+
+/* What kernels of one name share. Some programs make a new kernel object for every launch. */
+struct family {
+    struct family *next;
+    const char *name;
+    const char *policy;
+    struct argument_history history[ARGUMENTS_MAX];
+};
+
+struct kernel {
+    struct kernel *next;
+    _Atomic cl_kernel handle; /* NULL while the record is free. */
+    atomic_uint references;
+    const struct family *family;
+    struct arguments arguments;
+};
+
+static struct family *_Atomic families[BUCKETS];
+static struct kernel *_Atomic kernels[BUCKETS];
+static const char *unknown_name;
+
+static size_t bucket_of(const void *pointer)
+{
+    return hywait__mix(0, (uintptr_t)pointer) % BUCKETS;
+}
+
+/* Two threads may each add the name; later calls all find the same one. */
+static struct family *find_family(const char *name)
+{
+    struct family *_Atomic *bucket = &families[bucket_of(name)];
+    struct family *family = *bucket;
+    while (family && family->name != name)
+        family = family->next;
+    if (family || !(family = calloc(1, sizeof *family)))
+        return family;
+    family->name = name;
+    family->policy = rules_for_kernel(name);
+    while (!atomic_compare_exchange_weak(bucket, &family->next, family))
+        continue;
+    return family;
+}
+
+static inline struct kernel *find_kernel(cl_kernel handle)
+{
+    struct kernel *kernel = atomic_load_explicit(&kernels[bucket_of(handle)], memory_order_acquire);
+    while (kernel && atomic_load_explicit(&kernel->handle, memory_order_relaxed) != handle)
+        kernel = kernel->next;
+    return handle ? kernel : NULL;
+}
+
+static struct kernel *claim_record(cl_kernel handle)
+{
+    struct kernel *_Atomic *bucket = &kernels[bucket_of(handle)];
+    struct kernel *kernel = find_kernel(handle); /* Stale, if it was released beneath the layer. */
+    if (kernel)
+        return kernel;
+    for (kernel = *bucket; kernel; kernel = kernel->next)
+        if (atomic_compare_exchange_strong(&kernel->handle, &(cl_kernel){NULL}, handle))
+            return kernel;
+    kernel = calloc(1, sizeof *kernel);
+    if (!kernel)
+        return NULL;
+    atomic_init(&kernel->handle, handle);
+    while (!atomic_compare_exchange_weak(bucket, &kernel->next, kernel))
+        continue;
+    return kernel;
+}
+
+/* Without memory the kernel stays unknown, and its launches are noted under one name. */
+static struct kernel *track(cl_kernel handle)
+{
+    char name[LONGEST_NAME] = "";
+    if (!handle || hywait__cl.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, sizeof name - 1,
+                                              name, NULL) != CL_SUCCESS)
+        return NULL;
+    struct family *family = find_family(hywait__intern(name));
+    struct kernel *kernel = family ? claim_record(handle) : NULL;
+    if (kernel) {
+        kernel->references = 1;
+        kernel->family = family;
+        kernel->arguments = (struct arguments){.history = family->history};
+    }
+    return kernel;
+}
+
+static cl_kernel create_kernel(cl_program program, const char *name, cl_int *error)
+{
+    cl_kernel handle = hywait__cl.clCreateKernel(program, name, error);
+    track(handle);
+    return handle;
+}
+
+static cl_int create_kernels(cl_program program, cl_uint room, cl_kernel *handles, cl_uint *count)
+{
+    cl_uint own_count = 0;
+    if (handles && !count)
+        count = &own_count;
+    cl_int result = hywait__cl.clCreateKernelsInProgram(program, room, handles, count);
+    for (cl_uint i = 0; result == CL_SUCCESS && handles && i < *count && i < room; i++)
+        track(handles[i]);
+    return result;
+}
+
+static cl_kernel clone_kernel(cl_kernel source, cl_int *error)
+{
+    cl_kernel handle = hywait__cl.clCloneKernel(source, error);
+    struct kernel *clone = track(handle), *original = find_kernel(source);
+    if (clone && original)
+        clone->arguments = original->arguments;
+    return handle;
+}
+
+static cl_int retain_kernel(cl_kernel handle)
+{
+    struct kernel *kernel = find_kernel(handle);
+    if (kernel)
+        atomic_fetch_add(&kernel->references, 1);
+    return hywait__cl.clRetainKernel(handle);
+}
+
+static cl_int release_kernel(cl_kernel handle)
+{
+    /* The record goes first: the driver may give the address to another thread at once. */
+    struct kernel *kernel = find_kernel(handle);
+    if (kernel && atomic_fetch_sub(&kernel->references, 1) == 1)
+        kernel->handle = NULL;
+    return hywait__cl.clReleaseKernel(handle);
+}
+
+static cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const void *value)
+{
+    cl_int result = hywait__cl.clSetKernelArg(handle, index, size, value);
+    struct kernel *kernel = find_kernel(handle);
+    if (kernel && result == CL_SUCCESS && index < ARGUMENTS_MAX)
+        arguments_set(&kernel->arguments, index, size, value);
+    return result;
+}
+
+static void note_launch(struct layer_queue *queue, cl_kernel handle, cl_uint dimensions,
+                        const size_t *global_size, const size_t *local_size, const cl_event *event)
+{
+    struct kernel *kernel = find_kernel(handle);
+    struct argument_digest digest = {0};
+    if (kernel) {
+        digest = arguments_digest(&kernel->arguments);
+        for (uint64_t left = kernel->arguments.handles; left; left &= left - 1)
+            release_note_use(kernel->arguments.values[__builtin_ctzll(left)]);
+    }
+    struct hywait__work work =
+        hywait__kernel_work(kernel ? kernel->family->name : unknown_name, digest.steady, dimensions,
+                            global_size, local_size);
+    work.measures[1] = digest.measure;
+    queue_note(queue, &work, kernel ? kernel->family->policy : NULL, event);
+}
+
+static cl_int launch(cl_command_queue handle, cl_kernel kernel, cl_uint dimensions,
+                     const size_t *offset, const size_t *global_size, const size_t *local_size,
+                     cl_uint wait_count, const cl_event *wait_list, cl_event *event)
+{
+    struct layer_queue *queue = queue_enter(handle);
+    cl_int result = hywait__cl.clEnqueueNDRangeKernel(
+        handle, kernel, dimensions, offset, global_size, local_size, wait_count, wait_list, event);
+    if (queue && result == CL_SUCCESS)
+        note_launch(queue, kernel, dimensions, global_size, local_size, event);
+    return result;
+}
+
+static cl_int launch_task(cl_command_queue handle, cl_kernel kernel, cl_uint wait_count,
+                          const cl_event *wait_list, cl_event *event)
+{
+    struct layer_queue *queue = queue_enter(handle);
+    cl_int result = hywait__cl.clEnqueueTask(handle, kernel, wait_count, wait_list, event);
+    if (queue && result == CL_SUCCESS)
+        note_launch(queue, kernel, 0, NULL, NULL, event);
+    return result;
+}
+
+void intercept_kernels(cl_icd_dispatch *table)
+{
+    arguments_start();
+    unknown_name = hywait__intern("(unknown kernel)");
+    table->clCreateKernel = create_kernel;
+    table->clCreateKernelsInProgram = create_kernels;
+    table->clCloneKernel = clone_kernel;
+    table->clRetainKernel = retain_kernel;
+    table->clReleaseKernel = release_kernel;
+    table->clSetKernelArg = set_argument;
+    table->clEnqueueNDRangeKernel = launch;
+    table->clEnqueueTask = launch_task;
+}

@@ -1,0 +1,110 @@
+#include "tools/dropin/settings.h"
+
+#include <hywait/policy.h>
+#include <hywait/wait.h>
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/os/error.h"
+#include "engine/os/text.h"
+#include "engine/trace/trace.h"
+#include "tools/dropin/rules.h"
+
+#define MAX_NOTICES 20
+
+static int load_plugin(const char *path)
+{
+    char resolved[PATH_MAX]; /* dlopen would not look for a bare name in the current folder. */
+    void *plugin = dlopen(realpath(path, resolved) ? resolved : path, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin)
+        return hywait__fail(ENOENT, "cannot load the plug-in: %s", dlerror());
+    const struct hywait_policy *policy = dlsym(plugin, "hywait_plugin");
+    if (!policy)
+        return hywait__fail(EINVAL, "'%s' does not export hywait_plugin", path);
+    return hywait_register_policy(policy);
+}
+
+const struct setting settings[SETTING_COUNT] = {
+    [SETTING_PLUGIN] = {"plugin", "HYWAIT_PLUGIN", "FILE", "Load a policy from a shared object",
+                        load_plugin, .is_path = true},
+    [SETTING_POLICY] = {"policy", "HYWAIT_POLICY", "SPEC",
+                        "The policy of every queue, such as balanced,max-late=50us",
+                        .accept = hywait_check_policy},
+    [SETTING_QUEUE] = {"queue", "HYWAIT_QUEUE", "SELECTOR=SPEC",
+                       "The policy for index:N, device:NAME or kernel:NAME; may be repeated",
+                       rules_load, .repeats = true},
+    [SETTING_REPORT] = {"report", "HYWAIT_REPORT", "FILE",
+                        "Report at exit: to stderr, or as JSON to FILE",
+                        .implied = REPORT_TO_STDERR, .is_path = true},
+    [SETTING_TRACE] = {"trace", HYWAIT__TRACE_VARIABLE, "FILE",
+                       "Record the waits, for Perfetto and hywait tune", .is_path = true},
+};
+
+static char *values[SETTING_COUNT];
+
+int setting_set(enum setting_id id, const char *value)
+{
+    char *copy = strdup(value);
+    if (!copy)
+        return hywait__fail(ENOMEM, "out of memory");
+    const char *start = hywait__trim(copy);
+    memmove(copy, start, strlen(start) + 1);
+    int error = settings[id].accept ? settings[id].accept(copy) : 0;
+    if (!error && !*copy)
+        error = hywait__fail(EINVAL, "expected %s", settings[id].argument);
+    free(error ? copy : values[id]);
+    if (!error)
+        values[id] = copy;
+    return error;
+}
+
+void setting_read_variable(enum setting_id id)
+{
+    /* A privileged process must not load code or write files at its caller's word. */
+    const char *value = secure_getenv(settings[id].variable);
+    if (!value || !value[strspn(value, " \t\r\n")] || setting_set(id, value) == 0)
+        return;
+    hywait__notice("ignoring %s: %s", settings[id].variable, hywait_last_error());
+    unsetenv(settings[id].variable);
+}
+
+const char *setting_value(enum setting_id id)
+{
+    return values[id];
+}
+
+const char *setting_report_target(void)
+{
+    static const char *const switches[][2] = {
+        {"0", "1"}, {"off", "on"}, {"no", "yes"}, {"false", "true"}};
+    const char *value = values[SETTING_REPORT];
+    for (size_t i = 0; value && i < sizeof switches / sizeof *switches; i++) {
+        if (strcasecmp(value, switches[i][0]) == 0)
+            return NULL;
+        if (strcasecmp(value, switches[i][1]) == 0)
+            return REPORT_TO_STDERR;
+    }
+    return value;
+}
+
+static void print_notice(const char *message, void *data)
+{
+    static unsigned printed; /* The engine gives one notice at a time. */
+    (void)data;
+    if (printed == MAX_NOTICES)
+        return;
+    printed++;
+    dprintf(STDERR_FILENO, "hywait: %s%s\n", message,
+            printed == MAX_NOTICES ? " (no more warnings will be shown)" : "");
+}
+
+void print_notices(void)
+{
+    hywait_set_notice_handler(print_notice, NULL);
+}
