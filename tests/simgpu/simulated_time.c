@@ -117,6 +117,38 @@ Test(simulated_time, host_work_overlaps_the_device)
     clReleaseEvent(event);
 }
 
+static int64_t ms_for_100_ms_of_work(uint64_t seed)
+{
+    rig_simulate(&rig, seed);
+    int64_t start_ns = rig_now(), before_ns = rig_cpu_ns();
+    rig.sim->work(100 * MS);
+    CHECK_BETWEEN(rig_cpu_ns() - before_ns, 100 * MS, 100 * MS + 10 * US);
+    return (rig_now() - start_ns) / MS;
+}
+
+Test(simulated_time, seeded_pauses_take_time_but_no_cpu)
+{
+    rig.sim->host->pause_chance = 0.2;
+    rig.sim->host->pause_ns = 3 * MS;
+    int64_t taken_ms = ms_for_100_ms_of_work(1);
+    CHECK_BETWEEN(rig.sim->counters().pauses, 10, 30);
+    CHECK_EQUAL(taken_ms, 100 + 3 * rig.sim->counters().pauses);
+    CHECK_EQUAL(ms_for_100_ms_of_work(1), taken_ms);
+    cr_assert_neq(ms_for_100_ms_of_work(2), taken_ms);
+}
+
+Test(simulated_time, pauses_strike_spins_and_wake_ups)
+{
+    rig.sim->host->pause_chance = 1;
+    rig.sim->host->pause_ns = 7 * MS;
+    int64_t start_ns = rig_now();
+    clReleaseEvent(rig_run(&rig, rig.queue, 10 * MS));
+    clFinish(rig.queue);
+    CHECK_EQUAL((rig_now() - start_ns + MS / 2) / MS, 16);
+    CHECK_BETWEEN(rig_cpu_ns(), 2 * MS, 2 * MS + 10 * US);
+    CHECK_BETWEEN(overshoot_of(MS, 0), 7 * MS, 7 * MS + 50 * US);
+}
+
 Test(simulated_time, a_wait_that_cannot_end_aborts, .signal = SIGABRT)
 {
     cr_redirect_stderr();

@@ -46,11 +46,11 @@ static void *use_driver(void *unused)
 
 int main(void)
 {
-    const char *habits[] = {"", "sleep-wait,prompt-callbacks",
+    const char *quirks[] = {"", "sleep-wait,prompt-callbacks",
                             "sleep-wait,prompt-callbacks,batch,status-in-wait,shared-device"};
-    for (size_t i = 0; i < COUNT_OF(habits); i++) {
+    for (size_t i = 0; i < COUNT_OF(quirks); i++) {
         pthread_t threads[THREADS];
-        rig = rig_open(habits[i]);
+        rig = rig_open(quirks[i]);
         callbacks = 0;
         for (int t = 0; t < THREADS; t++)
             REQUIRE_OK(pthread_create(&threads[t], NULL, use_driver, NULL));

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define DRAIN_NS (50 * HYWAIT__US)
+
 struct sim_dependent {
     STAILQ_ENTRY(sim_dependent) link;
     cl_event event;
@@ -34,25 +36,55 @@ cl_event sim_create_event(cl_context context, cl_command_queue queue, cl_command
     event->type = type;
     event->serial = context->last_serial = ++serial;
     event->queued_ns = sim.now_ns;
-    event->closes_batch = !queue || !sim.habits.batch || !is_in_order(queue);
+    event->closes_batch = !queue || !sim.quirks.batch || !is_in_order(queue);
     STAILQ_INIT(&event->dependents);
     STAILQ_INIT(&event->callbacks);
     return event;
 }
 
+cl_context sim_context_of(cl_event event)
+{
+    return sim_is(event->queue, SIM_QUEUE) ? event->queue->context : event->context;
+}
+
+static bool waiters_do_half_of(cl_event event)
+{
+    return sim.quirks.cpu_device && event->type == CL_COMMAND_NDRANGE_KERNEL;
+}
+
+void sim_count_waiter(cl_context context, bool entering)
+{
+    bool first_or_last = entering ? context->waiters++ == 0 : --context->waiters == 0;
+    if (!first_or_last || !sim.quirks.cpu_device)
+        return;
+    for (cl_event event = LIST_FIRST(&context->running); event;
+         event = LIST_NEXT(event, in_running)) {
+        int64_t left_ns = event->end_ns - hywait__max(sim.now_ns, event->start_ns);
+        if (left_ns > 0 && waiters_do_half_of(event)) {
+            event->end_ns += entering ? -left_ns / 2 : left_ns;
+            sim_reschedule(event, event->end_ns);
+        }
+    }
+}
+
 static void start(cl_event event)
 {
     struct sim_command *command = &event->command;
+    event->start_ns = hywait__max(event->start_ns, event->queue->idle_until_ns);
+    if (sim.quirks.sticky_failure && event->queue->failed && is_marker(event->type))
+        command->outcome = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     if (command->on_start && command->outcome == CL_COMPLETE)
         command->on_start(event);
     if (command->outcome == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
         command->duration_ns = 0;
-    if (sim.habits.shared_device && command->duration_ns > 0) {
+    if (sim.quirks.shared_device && command->duration_ns > 0) {
         cl_device_id device = event->queue->device;
         event->start_ns = hywait__max(event->start_ns, device->free_ns);
         device->free_ns = event->start_ns + command->duration_ns;
     }
     event->end_ns = event->start_ns + command->duration_ns;
+    if (waiters_do_half_of(event) && !event->context->waiters)
+        event->end_ns += command->duration_ns;
     event->stage = SIM_STARTED;
     event->queue->running++;
     LIST_INSERT_HEAD(&event->context->running, event, in_running);
@@ -120,11 +152,28 @@ static void release_dependents(cl_event event)
     }
 }
 
+static void leave_queue(cl_event event)
+{
+    cl_command_queue queue = event->queue;
+    queue->pending--;
+    queue->running--;
+    LIST_REMOVE(event, in_running);
+    queue->last_end_order = event->end_order;
+    if (queue->barrier == event)
+        queue->barrier = NULL;
+    if (event->drains)
+        queue->idle_until_ns = event->end_ns + DRAIN_NS;
+    if (event->command.outcome < 0) {
+        queue->failed = true;
+        if (is_marker(event->type))
+            queue->failed_marker_order = event->end_order;
+    }
+}
+
 void sim_end_command(void *ended)
 {
     static uint64_t end_order;
     cl_event event = ended;
-    cl_command_queue queue = event->queue;
     struct sim_command *command = &event->command;
     event->stage = SIM_ENDED;
     event->end_order = ++end_order;
@@ -133,13 +182,8 @@ void sim_end_command(void *ended)
     sim_drop(command->held[0]);
     sim_drop(command->held[1]);
     sim.counters.busy_ns += command->duration_ns;
-    if (queue) {
-        queue->running--;
-        LIST_REMOVE(event, in_running);
-        queue->last_end_order = event->end_order;
-        if (queue->barrier == event)
-            queue->barrier = NULL;
-    }
+    if (event->queue)
+        leave_queue(event);
     release_dependents(event);
     if (event->closes_batch)
         signal_batch(event, event->end_ns);
@@ -220,9 +264,10 @@ static cl_event add_command(const struct sim_request *request, const struct sim_
     if (!request->wait_count) /* Else a failure could cut it short. */
         event->earliest_end_ns += command->duration_ns;
     TAILQ_INSERT_TAIL(&queue->commands, event, in_queue);
+    queue->pending++;
     if (request->type == CL_COMMAND_BARRIER)
         queue->barrier = event;
-    if (!sim.habits.lazy)
+    if (!sim.quirks.lazy)
         submit(event);
     else if (!queue->first_unflushed)
         queue->first_unflushed = event;
@@ -238,7 +283,7 @@ cl_int sim_check_request(const struct sim_request *request)
     for (cl_uint i = 0; i < request->wait_count; i++) {
         if (!sim_is(request->wait_list[i], SIM_EVENT))
             return CL_INVALID_EVENT_WAIT_LIST;
-        if (request->wait_list[i]->context != request->queue->context)
+        if (sim_context_of(request->wait_list[i]) != request->queue->context)
             return CL_INVALID_CONTEXT;
     }
     return CL_SUCCESS;
@@ -247,22 +292,20 @@ cl_int sim_check_request(const struct sim_request *request)
 cl_int sim_enqueue(const struct sim_request *request, const struct sim_command *command)
 {
     charge_enqueue(request);
+    sim_stall_for_room(request->queue);
     cl_event event = add_command(request, command);
     cl_int result = CL_SUCCESS;
     if (request->blocking) {
         sim_wait(1, &event);
         if (event->command.outcome < 0)
             result = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-    } else if (command->touches_host && sim.habits.spin_enqueue) {
+    } else if (command->touches_host && sim.quirks.spin_enqueue) {
         sim_stall(event, true);
     }
-    if (request->event && result == CL_SUCCESS) {
+    if (request->event && result == CL_SUCCESS)
         *request->event = event;
-    } else {
-        sim_hold(event);
-        event->object.references--;
-        sim_drop(event);
-    }
+    else
+        sim_unreference(event);
     return result;
 }
 

@@ -66,6 +66,7 @@ struct _cl_event {
     enum sim_stage stage;
     bool closes_batch;
     bool covers_queue; /* It waits for every earlier command. */
+    bool drains;       /* The device idles after it. */
     size_t blockers;
     uint64_t serial;    /* In the order of enqueueing. */
     uint64_t end_order; /* In the order of ending, over all queues. */
@@ -89,8 +90,12 @@ struct _cl_command_queue {
     TAILQ_HEAD(sim_commands, _cl_event) commands; /* Those not yet signalled. */
     cl_event first_unflushed;
     cl_event barrier; /* The last one, until it ends. */
+    size_t pending;   /* Those not yet ended. */
     size_t running;
-    uint64_t last_end_order;
+    int64_t idle_until_ns;
+    bool failed; /* Some command has. */
+    /* Places in the order of ending. */
+    uint64_t last_end_order, failed_marker_order, waited_order;
 };
 
 /* command.c */
@@ -102,10 +107,18 @@ cl_int sim_enqueue(const struct sim_request *request, const struct sim_command *
 cl_int sim_enqueue_nothing(const struct sim_request *request);
 void sim_flush(cl_command_queue queue);
 void sim_end_command(void *ended);
+/* Counts a thread into or out of the driver's wait, which sets the speed of a CPU device. */
+void sim_count_waiter(cl_context context, bool entering);
+/* The context of an event, which some drivers reach through its queue. */
+cl_context sim_context_of(cl_event event);
 
 /* wait.c */
 void sim_wait(size_t count, const cl_event *events);
-void sim_finish(cl_command_queue queue);
+cl_int sim_finish(cl_command_queue queue);
+/* Blocks until the queue's commands are done, without counting as one of the program's waits. */
+void sim_drain(cl_command_queue queue);
+/* Spins while the queue is full and working: never behind a user event that is unset. */
+void sim_stall_for_room(cl_command_queue queue);
 /* Blocks while the device works towards the event: never behind a user event that is unset. */
 void sim_stall(cl_event event, bool spinning);
 /* Spins while the device works on what any queue of the context has been given so far. */
@@ -117,5 +130,7 @@ cl_int sim_visible_status(cl_event event);
 
 /* callback.c */
 void sim_schedule_callbacks(cl_event event, int64_t signalled_ns);
+/* Blocks until the callbacks of all that ended up to this place in the order have returned. */
+void sim_await_callbacks(cl_context context, uint64_t end_order);
 
 #endif

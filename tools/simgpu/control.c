@@ -27,10 +27,10 @@ struct sim_state sim = {
              .noise = 0.19},
 };
 
-static const char *configure(const char *habits)
+static const char *configure(const char *quirks)
 {
     SIM_CALL;
-    return sim_set_habits(habits);
+    return sim_set_quirks(quirks);
 }
 
 static struct simgpu_counters read_counters(void)

@@ -100,9 +100,9 @@ static void run_copy(cl_event event)
     struct sim_command *command = &event->command;
     struct sim_view to = command->copy.to;
     /* An earlier read may have been meant to fill the memory that this copy takes from. */
-    if (sim.habits.publish_in_wait && command->copy.from.on_host)
+    if (sim.quirks.publish_in_wait && command->copy.from.on_host)
         sim_synchronise(event->end_order - 1);
-    if (sim.habits.publish_in_wait && to.on_host) {
+    if (sim.quirks.publish_in_wait && to.on_host) {
         command->scratch = sim_allocate(size_of(command->copy.region));
         to = sim_packed_view(command->scratch, command->copy.region);
         sim_publish_later(event);

@@ -32,7 +32,7 @@ static const struct {
     size_t size;
     cl_ulong value;
 } numbers[] = {
-    LONG(TYPE, CL_DEVICE_TYPE_GPU), WORD(VENDOR_ID, 0), WORD(AVAILABLE, 1),
+    WORD(VENDOR_ID, 0), WORD(AVAILABLE, 1),
     WORD(NUMERIC_VERSION, CL_MAKE_VERSION(3, 0, 0)), WORD(REFERENCE_COUNT, 1),
     WORD(COMPILER_AVAILABLE, 1), WORD(LINKER_AVAILABLE, 0), WORD(ENDIAN_LITTLE, 1),
     WORD(ADDRESS_BITS, 64), WORD(MAX_COMPUTE_UNITS, 8), WORD(MAX_CLOCK_FREQUENCY, 1000),
@@ -110,11 +110,16 @@ static cl_platform_info platform_name_for(cl_device_info name)
     }
 }
 
+static cl_device_type device_type(void)
+{
+    return sim.quirks.cpu_device ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_GPU;
+}
+
 static cl_int device_info(cl_device_id device, cl_device_info name, SIM_INFO_PARAMETERS)
 {
     static const size_t item_sizes[] = {SIM_MAX_GROUP, SIM_MAX_GROUP, SIM_MAX_GROUP};
     static const cl_name_version language = {CL_MAKE_VERSION(1, 2, 0), "OpenCL C"};
-    char text[256];
+    char text[512];
     SIM_CALL;
     if (!sim_is(device, SIM_DEVICE_ID))
         return CL_INVALID_DEVICE;
@@ -122,11 +127,13 @@ static cl_int device_info(cl_device_id device, cl_device_info name, SIM_INFO_PAR
         return simgpu_dispatch()->clGetPlatformInfo(NULL, platform_name_for(name), info_size, info,
                                                     info_size_ret);
     switch (name) {
+    case CL_DEVICE_TYPE:
+        return SIM_ANSWER(cl_device_type, device_type());
     case CL_DEVICE_NAME:
         snprintf(text, sizeof text, "Simulated GPU %td", device - all_devices);
         return SIM_ANSWER_TEXT(text);
-    case CL_DRIVER_VERSION: /* Other habits make another driver. */
-        sim_describe_habits(text, sizeof text);
+    case CL_DRIVER_VERSION: /* Other quirks make another driver. */
+        sim_describe_quirks(text, sizeof text);
         return SIM_ANSWER_TEXT(text);
     case CL_DEVICE_OPENCL_C_VERSION:
         return SIM_ANSWER_TEXT("OpenCL C 1.2 simgpu");
@@ -149,7 +156,7 @@ static cl_int list_devices(cl_device_type type, cl_uint room, cl_device_id *devi
 {
     if (type != CL_DEVICE_TYPE_ALL && (type == 0 || type >= 2UL * CL_DEVICE_TYPE_CUSTOM))
         return CL_INVALID_DEVICE_TYPE;
-    cl_uint found = type & CL_DEVICE_TYPE_GPU ? sim.habits.devices : type & CL_DEVICE_TYPE_DEFAULT;
+    cl_uint found = type & device_type() ? sim.quirks.devices : type & CL_DEVICE_TYPE_DEFAULT;
     for (cl_uint i = 0; devices && i < found && i < room; i++)
         devices[i] = &all_devices[i];
     if (count)

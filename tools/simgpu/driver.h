@@ -18,23 +18,25 @@
 #define SIM_ALIGNMENT 128
 #define SIM_QUEUE_PROPERTIES (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)
 
-/* habits.c */
+/* quirks.c */
 
-struct sim_habits {
+struct sim_quirks {
     unsigned sleep_wait, prompt_callbacks, lazy, batch, status_in_wait, blocking_query;
     unsigned publish_in_wait, spin_enqueue, spin_release, mute_failures, shared_device,
         coarse_timers;
-    unsigned fail_every, devices;
+    unsigned cpu_device, ordered_callbacks, blocking_flush, sticky_failure, running_query;
+    unsigned events_drop_queue, flush_drains;
+    unsigned fail_every, devices, queue_depth;
 };
 
-/* Gives NULL, or what is wrong with the list; then the habits stay as they were. */
-const char *sim_set_habits(const char *list);
-void sim_describe_habits(char *text, size_t size);
+/* Gives NULL, or what is wrong with the list; then the quirks stay as they were. */
+const char *sim_set_quirks(const char *list);
+void sim_describe_quirks(char *text, size_t size);
 
 /* timers.c */
 
 struct sim_state {
-    struct sim_habits habits;
+    struct sim_quirks quirks;
     struct simgpu_counters counters;
     struct simgpu_costs costs;
     struct simgpu_host host;
@@ -60,7 +62,10 @@ enum sim_agenda {
 };
 
 void sim_schedule(enum sim_agenda agenda, int64_t when_ns, void (*run)(void *), void *argument);
+/* Moves the device's timer that has this argument. */
+void sim_reschedule(void *argument, int64_t when_ns);
 int64_t sim_next_due_ns(void);
+bool sim_in_callback(void); /* Whether this thread is running one, or an action. */
 /* Runs what is due at sim.now_ns. It may let go of the lock meanwhile. */
 void sim_catch_up(void);
 /* Lets time pass, without the lock, until something is due but no earlier than not_before_ns. */
@@ -93,7 +98,8 @@ enum sim_kind {
     SIM_MEMORY,
     SIM_PROGRAM,
     SIM_KERNEL,
-    SIM_EVENT
+    SIM_EVENT,
+    SIM_DESTROYED_QUEUE /* Never freed, so that any use of it is caught. */
 };
 
 struct sim_object {
@@ -113,6 +119,7 @@ void *sim_duplicate(const void *data, size_t size);
 void *sim_create(enum sim_kind kind, size_t size, void *parent, void (*clean_up)(void *));
 void sim_hold(void *object_or_null);
 void sim_drop(void *object_or_null);
+void sim_unreference(void *object);
 /* Whole calls, for any kind. */
 cl_int sim_retain(void *handle, enum sim_kind kind, cl_int invalid);
 cl_int sim_release(void *handle, enum sim_kind kind, cl_int invalid);
@@ -121,7 +128,10 @@ cl_int sim_add_destructor(void *object, sim_destructor_fn call, void *data);
 
 static inline bool sim_is(const void *handle, enum sim_kind kind)
 {
-    return handle && ((const struct sim_object *)handle)->kind == kind;
+    const struct sim_object *object = handle;
+    if (object && kind == SIM_QUEUE && object->kind == SIM_DESTROYED_QUEUE)
+        sim_abort("a queue was used after its last release, by name or through one of its events");
+    return object && object->kind == kind;
 }
 
 /* Ends a call that gives a handle. */
@@ -155,6 +165,7 @@ struct _cl_context {
     LIST_HEAD(, sim_svm) svm;
     LIST_HEAD(, _cl_event) running;
     uint64_t last_serial; /* Of its events. */
+    size_t waiters;       /* Threads in the driver's wait. */
 };
 
 cl_platform_id sim_platform(void);

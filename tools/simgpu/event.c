@@ -9,7 +9,7 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events)
     for (cl_uint i = 0; i < count; i++) {
         if (!sim_is(events[i], SIM_EVENT))
             return CL_INVALID_EVENT;
-        if (events[i]->context != events[0]->context)
+        if (sim_context_of(events[i]) != events[0]->context)
             return CL_INVALID_CONTEXT;
     }
     sim_wait(count, events);
@@ -22,8 +22,10 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events)
 static cl_int query_status(cl_event event)
 {
     sim.counters.queries++;
-    if (sim.habits.blocking_query)
-        sim_stall(event, !sim.habits.sleep_wait);
+    if (sim.quirks.blocking_query)
+        sim_stall(event, !sim.quirks.sleep_wait);
+    while (sim.quirks.running_query && event->stage == SIM_STARTED && event->start_ns <= sim.now_ns)
+        sim_pause(0, !sim.quirks.sleep_wait);
     return sim_visible_status(event);
 }
 
@@ -38,7 +40,7 @@ static cl_int event_info(cl_event event, cl_event_info name, SIM_INFO_PARAMETERS
     case CL_EVENT_COMMAND_QUEUE:
         return SIM_ANSWER(cl_command_queue, event->queue);
     case CL_EVENT_CONTEXT:
-        return SIM_ANSWER(cl_context, event->context);
+        return SIM_ANSWER(cl_context, sim_context_of(event));
     case CL_EVENT_COMMAND_TYPE:
         return SIM_ANSWER(cl_command_type, event->type);
     case CL_EVENT_REFERENCE_COUNT:

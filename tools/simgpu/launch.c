@@ -78,7 +78,7 @@ static struct sim_command describe_launch(cl_kernel kernel, size_t first_item, s
                    .item_count = item_count,
                    .values = {arguments[1].word, arguments[2].word, arguments[3].word}}};
     cast_by_name(&command, kernel->signature->name);
-    if (sim.habits.fail_every && ++launches % sim.habits.fail_every == 0)
+    if (sim.quirks.fail_every && ++launches % sim.quirks.fail_every == 0)
         command.outcome = CL_OUT_OF_RESOURCES;
     return command;
 }

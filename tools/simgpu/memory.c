@@ -164,7 +164,7 @@ static cl_int retain_memory(cl_mem memory)
 
 static cl_int release_memory(cl_mem memory)
 {
-    if (sim.habits.spin_release && sim_is(memory, SIM_MEMORY)) {
+    if (sim.quirks.spin_release && sim_is(memory, SIM_MEMORY)) {
         SIM_CALL;
         if (memory->object.references == 1 && memory->used && !memory->whole && !memory->parts)
             sim_stall_context(memory->context);

@@ -58,10 +58,16 @@ static void run_destructors_and_free(void *argument)
 
 static void destroy(struct sim_object *object)
 {
+    static struct sim_object *tombstones;
     if (object->clean_up)
         object->clean_up(object);
-    object->kind = SIM_DEAD;
     sim.counters.live_objects--;
+    if (object->kind == SIM_DESTROYED_QUEUE) {
+        object->parent = tombstones;
+        tombstones = object;
+        return;
+    }
+    object->kind = SIM_DEAD;
     if (object->destructors)
         sim_schedule(SIM_ON_RETURN, 0, run_destructors_and_free, object);
     else
@@ -84,6 +90,13 @@ void sim_drop(void *object_or_null)
     }
 }
 
+void sim_unreference(void *object)
+{
+    sim_hold(object);
+    ((struct sim_object *)object)->references--;
+    sim_drop(object);
+}
+
 cl_int sim_retain(void *handle, enum sim_kind kind, cl_int invalid)
 {
     SIM_CALL;
@@ -99,9 +112,7 @@ cl_int sim_release(void *handle, enum sim_kind kind, cl_int invalid)
     struct sim_object *object = handle;
     if (!sim_is(object, kind) || object->references == 0)
         return invalid;
-    sim_hold(object);
-    object->references--;
-    sim_drop(object);
+    sim_unreference(object);
     return CL_SUCCESS;
 }
 

@@ -92,8 +92,8 @@ static cl_int unload_compiler(cl_platform_id platform)
 
 void sim_serve_platform(cl_icd_dispatch *table)
 {
-    /* A test that asked for a habit must not run without it, so a bad word hides the platform. */
-    const char *fault = sim_set_habits(getenv(SIMGPU_VARIABLE));
+    /* A test that asked for a quirk must not run without it, so a bad word hides the platform. */
+    const char *fault = sim_set_quirks(getenv(SIMGPU_VARIABLE));
     if (fault)
         fprintf(stderr, "%s: %s\n", SIMGPU_VARIABLE, fault);
     misconfigured = fault != NULL;

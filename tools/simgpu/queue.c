@@ -87,7 +87,12 @@ static cl_int flush(cl_command_queue queue)
         return CL_INVALID_COMMAND_QUEUE;
     sim.counters.flushes++;
     sim_charge(sim.costs.flush_ns);
-    sim_flush(queue);
+    if (sim.quirks.flush_drains && !TAILQ_EMPTY(&queue->commands))
+        TAILQ_LAST(&queue->commands, sim_commands)->drains = true;
+    if (sim.quirks.blocking_flush)
+        sim_drain(queue);
+    else
+        sim_flush(queue);
     return CL_SUCCESS;
 }
 
@@ -96,8 +101,7 @@ static cl_int finish(cl_command_queue queue)
     SIM_CALL;
     if (!sim_is(queue, SIM_QUEUE))
         return CL_INVALID_COMMAND_QUEUE;
-    sim_finish(queue);
-    return CL_SUCCESS;
+    return sim_finish(queue);
 }
 
 static cl_int retain_queue(cl_command_queue queue)
@@ -107,11 +111,18 @@ static cl_int retain_queue(cl_command_queue queue)
 
 static cl_int release_queue(cl_command_queue queue)
 {
-    if (sim_is(queue, SIM_QUEUE)) {
-        SIM_CALL;
-        sim_flush(queue);
+    SIM_CALL;
+    if (!sim_is(queue, SIM_QUEUE) || queue->object.references == 0)
+        return CL_INVALID_COMMAND_QUEUE;
+    sim_flush(queue);
+    if (sim.quirks.events_drop_queue && queue->object.references == 1) {
+        sim_drain(queue);
+        sim_await_callbacks(queue->context, queue->last_end_order);
+        if (queue->object.references == 1) /* A callback may have retained it. */
+            queue->object.kind = SIM_DESTROYED_QUEUE;
     }
-    return sim_release(queue, SIM_QUEUE, CL_INVALID_COMMAND_QUEUE);
+    sim_unreference(queue);
+    return CL_SUCCESS;
 }
 
 static cl_int enqueue_marker(cl_command_queue queue, SIM_EVENT_PARAMETERS)

@@ -1,14 +1,4 @@
-/*
- * Controlling the simulated GPU. Its habits come from HYWAIT_SIMGPU, a comma list of:
- *
- *   spin-wait (default), sleep-wait    late-callbacks (default), prompt-callbacks
- *   lazy           batch               status-in-wait      blocking-query
- *   publish-in-wait                    spin-enqueue        mute-failures
- *   shared-device  coarse-timers       fail-every=N        devices=N
- *   spin-release
- *
- * docs/simulated-gpu.md says what each does.
- */
+/* Controlling the simulated GPU. docs/simulated-gpu.md lists the quirks that it can be given. */
 #ifndef HYWAIT_TOOLS_SIMGPU_SIMGPU_H
 #define HYWAIT_TOOLS_SIMGPU_SIMGPU_H
 
@@ -35,6 +25,7 @@ struct simgpu_counters {
     int64_t busy_ns; /* The durations of all commands that have ended. */
     /* In simulated time only. */
     uint64_t wakeups;
+    uint64_t pauses;          /* Of the host. */
     int64_t longest_sleep_ns; /* Since the counters were last read. */
     int64_t driver_cpu_ns;    /* Burnt by the driver's thread, and not in the clock's cpu_ns. */
 };
@@ -64,7 +55,7 @@ struct simgpu_curve {
 
 double simgpu_curve_at(const struct simgpu_curve *curve, int64_t sleep_ns);
 
-/* How the simulated host sleeps. */
+/* How the simulated host sleeps, and how it is paused. */
 struct simgpu_host {
     struct simgpu_curve cpu;
     struct simgpu_curve overshoot; /* Beyond the timer slack that the sleeper names. */
@@ -74,11 +65,13 @@ struct simgpu_host {
     double wait_cold_share;   /* With no marker, a wait for finished work pays this much of it. */
     int64_t timer_tick_ns;    /* Timers fire on multiples of this, unless it is 0. */
     double noise;             /* The standard deviation of each curve, as a share of its value. */
+    double pause_chance;      /* Of losing the core: at each wake-up, and each millisecond on it. */
+    int64_t pause_ns;         /* For how long. */
 };
 
 struct simgpu_control {
-    /* Replaces the habits, while nothing is pending. Gives NULL, or what is wrong with the list. */
-    const char *(*configure)(const char *habits);
+    /* Replaces the quirks, while nothing is pending. Gives NULL, or what is wrong with the list. */
+    const char *(*configure)(const char *quirks);
     struct simgpu_counters (*counters)(void);
     /* When the event's command truly ended, whatever its status shows; -1 if it has not. */
     int64_t (*end_ns)(cl_event event);

@@ -1,4 +1,5 @@
 /* The simulated clock, and the host that sleeps by it. */
+#include "tools/common/random.h"
 #include "tools/simgpu/driver.h"
 
 /* A long spin takes ever longer strides, so that it is cheap to simulate. */
@@ -12,6 +13,9 @@ static int64_t deep_sleep_total_ns; /* Since the last enqueue. */
 static bool warmed_by_marker;       /* Since the last deep sleep. */
 static double paid_by_wait;
 static uint64_t random_state;
+static uint64_t pause_random_state; /* Apart, so that pauses leave the other draws as they were. */
+static int64_t slice_used_ns;       /* Of the current millisecond on the core. */
+static int64_t paused_ns;
 
 /* Nearly normal: the sum of four even draws, scaled to a deviation of 1. */
 static double random_deviation(void)
@@ -48,15 +52,41 @@ static void advance(int64_t duration_ns, bool on_cpu)
     sim.now_ns += duration_ns;
     if (on_cpu)
         cpu_ns += duration_ns;
-    if (sim.awaited_callbacks && !sim.habits.prompt_callbacks)
+    if (sim.awaited_callbacks && !sim.quirks.prompt_callbacks)
         sim.counters.driver_cpu_ns += duration_ns;
+}
+
+static int64_t draw_pause_ns(void)
+{
+    if ((double)random_next(&pause_random_state) / 0x1p64 >= sim.host.pause_chance)
+        return 0;
+    sim.counters.pauses++;
+    return sim.host.pause_ns;
+}
+
+/* A pause may carry the time past the end. */
+static void run_until(int64_t until_ns)
+{
+    while (sim.host.pause_chance > 0 && until_ns - sim.now_ns >= HYWAIT__MS - slice_used_ns) {
+        advance(HYWAIT__MS - slice_used_ns, true);
+        slice_used_ns = 0;
+        int64_t pause_ns = draw_pause_ns();
+        paused_ns += pause_ns;
+        advance(pause_ns, false);
+    }
+    int64_t rest_ns = hywait__max(until_ns - sim.now_ns, 0);
+    slice_used_ns = (slice_used_ns + rest_ns) % HYWAIT__MS;
+    advance(rest_ns, true);
 }
 
 void sim_skip_to(int64_t when_ns, bool spinning)
 {
     if (when_ns == SIM_NEVER)
         sim_abort("deadlock in simulated time: nothing is scheduled that could end this wait");
-    advance(hywait__max(when_ns - sim.now_ns, 0), spinning);
+    if (spinning)
+        run_until(when_ns);
+    else
+        advance(hywait__max(when_ns - sim.now_ns, 0), false);
     polling_since_ns = sim.now_ns;
 }
 
@@ -72,7 +102,7 @@ void sim_charge_poll(int64_t cost_ns)
     int64_t stride_ns = (sim.now_ns - polling_since_ns) / STRIDES_PER_SPIN;
     stride_ns = hywait__min(stride_ns, LONGEST_STRIDE_NS);
     stride_ns = hywait__min(stride_ns, (sim_next_due_ns() - sim.now_ns) / 4);
-    advance(hywait__max(stride_ns, hywait__max(cost_ns, 1)), true);
+    run_until(sim.now_ns + hywait__max(stride_ns, hywait__max(cost_ns, 1)));
     if (sim_next_due_ns() <= sim.now_ns)
         polling_since_ns = sim.now_ns;
 }
@@ -113,7 +143,7 @@ void sim_charge_sleep(int64_t since_ns)
         return;
     int64_t sleep_ns = sim.now_ns - since_ns;
     int64_t cost_ns = draw(&sim.host.cpu, sleep_ns);
-    int64_t awake_ns = sim.now_ns + draw(&sim.host.overshoot, sleep_ns);
+    int64_t awake_ns = sim.now_ns + draw(&sim.host.overshoot, sleep_ns) + draw_pause_ns();
     pass_until(hywait__max(awake_ns, since_ns + cost_ns), false, NULL, 0);
     cpu_ns += cost_ns;
     if (sleep_ns > sim.host.deep_sleep_ns) {
@@ -172,6 +202,8 @@ const struct hywait__simulated_clock *sim_simulate(uint64_t seed)
     sim.simulated = true;
     deep_sleep_total_ns = 0;
     random_state = (seed + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    pause_random_state = seed;
+    slice_used_ns = 0;
     sim_forget_device_times();
     return &clock;
 }
@@ -181,7 +213,9 @@ void sim_work(int64_t duration_ns)
     SIM_CALL;
     int64_t until_ns = sim.now_ns + duration_ns;
     if (sim.simulated) {
-        pass_until(until_ns, true, NULL, 0);
+        /* Work, unlike a spin, has still to be done after a pause. */
+        for (int64_t before_ns = paused_ns; sim.now_ns < until_ns + paused_ns - before_ns;)
+            pass_until(until_ns + paused_ns - before_ns, true, NULL, 0);
         return;
     }
     sim_unlock();

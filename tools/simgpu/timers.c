@@ -25,10 +25,18 @@ static pthread_cond_t thread_needed;
 static atomic_uint disturbances; /* For those who spin, and so miss the condition. */
 static bool thread_started;
 static bool in_callback; /* In simulated time, callbacks must not nest. */
+static _Thread_local bool is_driver_thread;
 
 static bool is_before(const struct timer *a, const struct timer *b)
 {
     return a->when_ns != b->when_ns ? a->when_ns < b->when_ns : a->order < b->order;
+}
+
+static void sift_up(struct heap *heap, size_t hole, struct timer timer)
+{
+    for (; hole > 0 && is_before(&timer, &heap->timers[(hole - 1) / 2]); hole = (hole - 1) / 2)
+        heap->timers[hole] = heap->timers[(hole - 1) / 2];
+    heap->timers[hole] = timer;
 }
 
 void sim_schedule(enum sim_agenda agenda, int64_t when_ns, void (*run)(void *), void *argument)
@@ -41,11 +49,7 @@ void sim_schedule(enum sim_agenda agenda, int64_t when_ns, void (*run)(void *), 
         if (!heap->timers)
             sim_abort("out of memory");
     }
-    struct timer timer = {when_ns, order++, run, argument};
-    size_t hole = heap->count++;
-    for (; hole > 0 && is_before(&timer, &heap->timers[(hole - 1) / 2]); hole = (hole - 1) / 2)
-        heap->timers[hole] = heap->timers[(hole - 1) / 2];
-    heap->timers[hole] = timer;
+    sift_up(heap, heap->count++, (struct timer){when_ns, order++, run, argument});
 }
 
 static struct timer take_first(enum sim_agenda agenda)
@@ -65,6 +69,19 @@ static struct timer take_first(enum sim_agenda agenda)
     return first;
 }
 
+void sim_reschedule(void *argument, int64_t when_ns)
+{
+    struct heap *heap = &heaps[SIM_DEVICE];
+    size_t place = 0;
+    while (heap->timers[place].argument != argument)
+        place++;
+    struct timer timer = heap->timers[place];
+    sift_up(heap, place, (struct timer){.when_ns = INT64_MIN});
+    take_first(SIM_DEVICE);
+    sim_schedule(SIM_DEVICE, when_ns, timer.run, argument);
+    sim_disturb();
+}
+
 static int64_t first_due_ns(enum sim_agenda agenda)
 {
     return heaps[agenda].count ? heaps[agenda].timers[0].when_ns : SIM_NEVER;
@@ -80,6 +97,11 @@ static void run_due(enum sim_agenda agenda)
         if (agenda != SIM_DEVICE)
             sim_lock();
     }
+}
+
+bool sim_in_callback(void)
+{
+    return in_callback || is_driver_thread;
 }
 
 static bool runs_callbacks_inline(void)
@@ -176,12 +198,13 @@ void sim_pause(int64_t not_before_ns, bool spinning)
 
 static void *deliver_callbacks(SIM_IGNORED void *unused)
 {
+    is_driver_thread = true;
     sim_lock();
     while (!sim.simulated) {
         int64_t until_ns = first_due_ns(SIM_CALLBACKS);
         if (sim.awaited_callbacks)
             pause_until(hywait__min(until_ns, first_due_ns(SIM_DEVICE)),
-                        !sim.habits.prompt_callbacks);
+                        !sim.quirks.prompt_callbacks);
         else if (until_ns != SIM_NEVER)
             pause_until(until_ns, false);
         else

@@ -29,7 +29,7 @@ void sim_synchronise(uint64_t end_order)
 
 cl_int sim_visible_status(cl_event event)
 {
-    bool hidden = sim.habits.status_in_wait && event->queue;
+    bool hidden = sim.quirks.status_in_wait && event->queue;
     if (event->stage == SIM_SIGNALLED && (!hidden || event->end_order <= synchronised_order))
         return event->command.outcome;
     if (event->queue && !event->submitted_ns)
@@ -41,17 +41,29 @@ cl_int sim_visible_status(cl_event event)
 static void block_on(cl_event event)
 {
     sim_hold(event);
-    while (event->stage != SIM_SIGNALLED)
-        sim_pause(event->earliest_end_ns, !sim.habits.sleep_wait);
+    if (event->stage != SIM_SIGNALLED) {
+        sim_count_waiter(event->context, true);
+        while (event->stage != SIM_SIGNALLED)
+            sim_pause(event->earliest_end_ns, !sim.quirks.sleep_wait);
+        sim_count_waiter(event->context, false);
+    }
     sim_synchronise(event->end_order);
     sim_drop(event);
+}
+
+static void end_wait(cl_context context, cl_command_queue queue, uint64_t end_order)
+{
+    if (queue && end_order > queue->waited_order)
+        queue->waited_order = end_order;
+    if (sim.quirks.ordered_callbacks)
+        sim_await_callbacks(context, end_order);
 }
 
 static void count_wait(bool blocked, int64_t since_ns)
 {
     sim.counters.waits++;
     sim.counters.blocked += blocked;
-    if (blocked && sim.habits.sleep_wait)
+    if (blocked && sim.quirks.sleep_wait)
         sim_charge_sleep(since_ns);
     if (!blocked)
         sim_charge_cold_wait();
@@ -65,14 +77,18 @@ void sim_wait(size_t count, const cl_event *events)
         sim_flush(events[i]->queue);
         blocked |= events[i]->stage != SIM_SIGNALLED;
     }
-    for (size_t i = count; i-- > 0;) /* The last tends to end last: one sleep then does for all. */
-        block_on(events[i]);
+    for (size_t i = count; i-- > 0;) { /* The last tends to end last: one sleep does for all. */
+        cl_event event = events[i];
+        sim_hold(event);
+        block_on(event);
+        end_wait(event->context, event->queue, event->end_order);
+        sim_drop(event);
+    }
     count_wait(blocked, since_ns);
 }
 
-void sim_finish(cl_command_queue queue)
+void sim_drain(cl_command_queue queue)
 {
-    int64_t since_ns = sim.now_ns;
     cl_event last = TAILQ_LAST(&queue->commands, sim_commands);
     uint64_t last_serial = last ? last->serial : 0;
     sim_hold(queue);
@@ -82,8 +98,31 @@ void sim_finish(cl_command_queue queue)
     while (!TAILQ_EMPTY(&queue->commands) && TAILQ_FIRST(&queue->commands)->serial < last_serial)
         block_on(TAILQ_FIRST(&queue->commands));
     sim_synchronise(queue->last_end_order);
-    count_wait(last_serial != 0, since_ns);
     sim_drop(queue);
+}
+
+cl_int sim_finish(cl_command_queue queue)
+{
+    int64_t since_ns = sim.now_ns;
+    bool blocked = !TAILQ_EMPTY(&queue->commands);
+    uint64_t waited_order = queue->waited_order;
+    sim_hold(queue);
+    sim_drain(queue);
+    bool failed = sim.quirks.sticky_failure && queue->failed_marker_order > waited_order;
+    end_wait(queue->context, queue, queue->last_end_order);
+    count_wait(blocked, since_ns);
+    sim_drop(queue);
+    return failed ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_SUCCESS;
+}
+
+void sim_stall_for_room(cl_command_queue queue)
+{
+    size_t depth = sim.quirks.queue_depth;
+    if (!depth || queue->pending < depth)
+        return;
+    sim_flush(queue);
+    while (queue->pending >= depth && queue->running)
+        sim_pause(0, true);
 }
 
 void sim_stall(cl_event event, bool spinning)
