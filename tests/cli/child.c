@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "engine/os/os.h"
-#include "tools/cli/child.h"
+#include "tools/common/child.h"
 
 #define AMPLE_NS (60 * HYWAIT__SECOND)
 

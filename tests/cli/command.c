@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "tools/bench/report.h"
-#include "tools/cli/child.h"
+#include "tools/common/child.h"
 
 TestSuite(command, .timeout = 120); /* As the others: Criterion 2.4.1 leaks if timeouts differ. */
 
@@ -58,7 +58,7 @@ Test(command, each_peer_shows_its_character)
     cr_assert(on_steady(report, "pas+1ns", "cpu_share") < 0.2);
     const json_t *scored =
         json_array_get(json_object_get(json_object_get(report, "score"), "workloads"), 0);
-    cr_assert(bench_number(scored, "lower_bound_ns") < bench_number(scored, "best_peer_cost_ns"));
+    cr_assert(field_number(scored, "lower_bound_ns") < field_number(scored, "best_peer_cost_ns"));
     json_decref(report);
 }
 
@@ -98,7 +98,7 @@ Test(command, a_method_that_fails_is_marked_and_the_rest_are_saved)
     cr_assert_eq(hywait(line), -EPIPE);
     json_t *report = json_loadfd(file, 0, NULL);
     cr_assert(
-        strstr(bench_text(bench_row(report, "steady-1ms", "balanced/event"), "error"), "failed"));
+        strstr(field_text(bench_row(report, "steady-1ms", "balanced/event"), "error"), "failed"));
     cr_assert(on_steady(report, "driver", "cost_ns") > 0);
     json_decref(report);
 }

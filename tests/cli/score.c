@@ -43,7 +43,7 @@ static json_t *make_report(const char *error_of_b)
 static double scored(const json_t *report, size_t method, const char *key)
 {
     const json_t *methods = json_object_get(json_object_get(report, "score"), "methods");
-    return bench_number(json_array_get(methods, method), key);
+    return field_number(json_array_get(methods, method), key);
 }
 
 Test(score, a_peer_is_scored_at_its_better_slack_on_each_workload)
@@ -58,7 +58,7 @@ Test(score, a_peer_is_scored_at_its_better_slack_on_each_workload)
 Test(score, a_method_that_failed_is_marked_and_not_scored)
 {
     json_t *report = make_report("it broke");
-    cr_assert_str_eq(bench_text(bench_row(report, "y", "b"), "error"), "it broke");
+    cr_assert_str_eq(field_text(bench_row(report, "y", "b"), "error"), "it broke");
     cr_assert(isnan(scored(report, 2, "cost_ns")));
     cr_assert_float_eq(scored(report, 0, "times_best_peer"), 0.25, 1e-9);
     json_decref(report);

@@ -3,7 +3,7 @@
 add_custom_target(fuzzers)
 foreach(name policy trace)
   add_library(fuzz_${name}_code OBJECT ${name}.c)
-  target_link_libraries(fuzz_${name}_code PUBLIC hywait_commands)
+  target_link_libraries(fuzz_${name}_code PUBLIC hywait_tune_parts)
   if(HYWAIT_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_${name})
     target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_code)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/bench/report.h"
-#include "tools/cli/child.h"
+#include "tools/common/child.h"
+#include "tools/common/json.h"
 
 static char folder[] = P_tmpdir "/hywait-test-XXXXXX";
 static char output[1 << 16];
@@ -51,7 +51,7 @@ size_t count_events(const json_t *trace, const char *name)
     const json_t *events = json_object_get(trace, "traceEvents");
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(events); i++)
-        count += strcmp(bench_text(json_array_get(events, i), "name"), name) == 0;
+        count += strcmp(field_text(json_array_get(events, i), "name"), name) == 0;
     return count;
 }
 
@@ -59,7 +59,7 @@ const json_t *last_event(const json_t *trace, const char *name)
 {
     const json_t *events = json_object_get(trace, "traceEvents");
     size_t i = json_array_size(events);
-    while (i > 0 && strcmp(bench_text(json_array_get(events, i - 1), "name"), name) != 0)
+    while (i > 0 && strcmp(field_text(json_array_get(events, i - 1), "name"), name) != 0)
         i--;
     cr_assert_gt(i, 0, "there is no %s", name);
     return json_array_get(events, i - 1);

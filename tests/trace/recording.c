@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/bench/report.h"
+#include "tools/common/json.h"
 
 TRACE_SUITE(recording);
 
@@ -16,8 +16,8 @@ static double total_ns(const json_t *trace, const char *name)
     const json_t *events = json_object_get(trace, "traceEvents");
     double total_us = 0;
     for (size_t i = 0; i < json_array_size(events); i++)
-        if (strcmp(bench_text(json_array_get(events, i), "name"), name) == 0)
-            total_us += bench_number(json_array_get(events, i), "dur");
+        if (strcmp(field_text(json_array_get(events, i), "name"), name) == 0)
+            total_us += field_number(json_array_get(events, i), "dur");
     return 1e3 * total_us;
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "engine/core/forget.h"
-#include "tools/bench/report.h"
+#include "tools/common/json.h"
 
 #define TURNS 400
 #define SEEDS 4
@@ -63,7 +63,7 @@ static const json_t *setting_of(const json_t *queue, const char *policy)
 {
     const json_t *settings = json_object_get(queue, "settings");
     for (size_t i = 0; i < json_array_size(settings); i++)
-        if (strcmp(bench_text(json_array_get(settings, i), "policy"), policy) == 0)
+        if (strcmp(field_text(json_array_get(settings, i), "policy"), policy) == 0)
             return json_array_get(settings, i);
     cr_assert_fail("%s was not tried", policy);
     return NULL;
@@ -74,16 +74,16 @@ static void check_forecast(const struct rig *rig, const struct program *program,
 {
     double driver_ns = run(rig, program, "native", 0).period_ns, late_ns = 0, cpu_ns = 0;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        struct usage real = run(rig, program, bench_text(setting, "policy"), seed);
+        struct usage real = run(rig, program, field_text(setting, "policy"), seed);
         late_ns += (real.period_ns - driver_ns) / SEEDS;
         cpu_ns += real.cpu_ns / SEEDS;
     }
-    cr_expect_leq(fabs(bench_number(setting, "cpu_ns") - cpu_ns), 0.25 * cpu_ns,
-                  "%s: %.0f ns of CPU, not %.0f", bench_text(setting, "policy"),
-                  bench_number(setting, "cpu_ns"), cpu_ns);
-    cr_expect_leq(fabs(bench_number(setting, "late_ns") - late_ns),
+    cr_expect_leq(fabs(field_number(setting, "cpu_ns") - cpu_ns), 0.25 * cpu_ns,
+                  "%s: %.0f ns of CPU, not %.0f", field_text(setting, "policy"),
+                  field_number(setting, "cpu_ns"), cpu_ns);
+    cr_expect_leq(fabs(field_number(setting, "late_ns") - late_ns),
                   (0.25 + program->late_leeway) * late_ns + TIPPED_NS, "%s: %.0f ns late, not %.0f",
-                  bench_text(setting, "policy"), bench_number(setting, "late_ns"), late_ns);
+                  field_text(setting, "policy"), field_number(setting, "late_ns"), late_ns);
 }
 
 static void check_program(struct program program, const char *traced_policy, int64_t host_factor)
@@ -147,21 +147,21 @@ static const json_t *advised(const char *line)
 {
     CHECK_EQUAL(shell(line), 0);
     const json_t *queue = queue_of(load("report"), 0);
-    CHECK_SAID(bench_text(queue, "policy"));
-    REQUIRE_OK(hywait_check_policy(bench_text(queue, "policy")));
-    return setting_of(queue, bench_text(queue, "policy"));
+    CHECK_SAID(field_text(queue, "policy"));
+    REQUIRE_OK(hywait_check_policy(field_text(queue, "policy")));
+    return setting_of(queue, field_text(queue, "policy"));
 }
 
 Test(tune, advises_within_the_budget)
 {
     record_steady(200, "step");
     const json_t *prompt = advised("$0 tune " TRACE " --json report --max-late ' 2 US'");
-    double prompt_cpu = bench_number(prompt, "cpu_share");
-    CHECK_BETWEEN(bench_number(prompt, "late_ns"), 0, 2e3);
+    double prompt_cpu = field_number(prompt, "cpu_share");
+    CHECK_BETWEEN(field_number(prompt, "late_ns"), 0, 2e3);
     const json_t *relaxed = advised("$0 tune " TRACE " --json report --max-slowdown 20%");
-    CHECK_BETWEEN(bench_number(relaxed, "cpu_share"), 0, 0.8 * prompt_cpu);
+    CHECK_BETWEEN(field_number(relaxed, "cpu_share"), 0, 0.8 * prompt_cpu);
     const json_t *frugal = advised("$0 tune " TRACE " --json report --max-cpu 4%");
-    CHECK_BETWEEN(bench_number(frugal, "cpu_share"), 0, 0.04);
+    CHECK_BETWEEN(field_number(frugal, "cpu_share"), 0, 0.04);
     advised("$0 tune " TRACE " --json report --max-cpu 0.1% --max-late 1us");
     CHECK_SAID("No setting meets max-cpu=0.1%,max-late=1us");
 }

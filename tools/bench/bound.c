@@ -36,7 +36,7 @@ static double sleep_cpu_ns(const struct sleep_costs *costs, double length_ns)
 
 double bound_for_wait(double *ends_ns, size_t count, const struct sleep_costs *costs, double price)
 {
-    bench_quantile(ends_ns, count, 0);
+    quantile(ends_ns, count, 0);
     /* rest_ns[i] is the least cost of the waits from the i'th on, once the others have ended. */
     double *rest_ns = bench_allocate(count + 1, sizeof *rest_ns);
     for (size_t i = count; i-- > 0;) {
@@ -63,7 +63,7 @@ static void measure_sleeps(struct sleep_costs *costs)
             bench_sleep((int64_t)costs->length_ns[i]);
             cpu_ns[trial] = (double)(hywait__thread_cpu_ns() - before_ns);
         }
-        costs->cpu_ns[i] = bench_quantile(cpu_ns, SLEEP_TRIALS, 0.5);
+        costs->cpu_ns[i] = quantile(cpu_ns, SLEEP_TRIALS, 0.5);
     }
 }
 
@@ -80,8 +80,8 @@ static void measure_launches(struct host *host, const struct bench_device *devic
         transit_ns[trial] = (double)(hywait__now() - enqueued_ns);
         enqueue_ns[trial] = (double)(enqueued_ns - start_ns);
     }
-    host->enqueue_ns = bench_quantile(enqueue_ns, LAUNCH_TRIALS, 0.5);
-    host->transit_ns = bench_quantile(transit_ns, LAUNCH_TRIALS, 0.5);
+    host->enqueue_ns = quantile(enqueue_ns, LAUNCH_TRIALS, 0.5);
+    host->transit_ns = quantile(transit_ns, LAUNCH_TRIALS, 0.5);
     clReleaseKernel(kernel);
     clReleaseCommandQueue(queue);
 }

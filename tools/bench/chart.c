@@ -16,9 +16,9 @@ static const struct {
 /* Returns false for a method that the picture leaves out. */
 static bool make_point(const json_t *method, struct plot_point *point)
 {
-    const char *name = bench_text(method, "method"), *group = bench_text(method, "group");
-    *point = (struct plot_point){name, bench_number(method, "late_ns"),
-                                 bench_number(method, "cpu_share"), PLOT_OTHER};
+    const char *name = field_text(method, "method"), *group = field_text(method, "group");
+    *point = (struct plot_point){name, field_number(method, "late_ns"),
+                                 field_number(method, "cpu_share"), PLOT_OTHER};
     bool shown = strcmp(group, SCORE_PEERS) == 0;
     if (strncmp(name, PRICED, strlen(PRICED)) == 0) {
         point->label += strlen(PRICED);
@@ -51,7 +51,7 @@ bool bench_write_chart(const json_t *report, FILE *out)
     const json_t *workloads = json_object_get(report, "workloads");
     const char *first = json_string_value(json_array_get(workloads, 0));
     char title[2 * BENCH_NAME_SIZE], subtitle[2 * BENCH_NAME_SIZE];
-    snprintf(title, sizeof title, "CPU against lateness on %s%s", bench_text(device, "name"),
+    snprintf(title, sizeof title, "CPU against lateness on %s%s", field_text(device, "name"),
              json_is_true(json_object_get(device, "simulated")) ? " (simulated)" : "");
     if (json_array_size(workloads) == 1 && first)
         snprintf(subtitle, sizeof subtitle, "Workload %s.", first);

@@ -11,8 +11,8 @@
 #include "tools/bench/job.h"
 #include "tools/bench/report.h"
 #include "tools/bench/runner.h"
-#include "tools/cli/child.h"
-#include "tools/cli/modules.h"
+#include "tools/common/child.h"
+#include "tools/common/modules.h"
 
 #define DRIVER "driver"
 #define TRACED_POLICY "balanced"
@@ -80,7 +80,7 @@ static json_t *run_tune(const struct bench_cell *cell, const char *trace, const 
         argv[7 + 2 * i] = "--policy";
         argv[8 + 2 * i] = policies[i];
     }
-    bool ran = find_own_executable(executable) &&
+    bool ran = find_launcher(executable) &&
                child_capture(argv, NULL, output, sizeof output, TUNE_TIMEOUT_NS) == 0;
     return ran ? json_load_file(result, 0, NULL) : NULL;
 }
@@ -121,7 +121,7 @@ static void emit_forecasts(struct bench_cell *cell)
         const json_t *setting = json_array_get(settings, i + 1); /* After the driver's. */
         for (size_t f = 0; f < BENCH_COUNT(figures); f++)
             bench_emit(&cell->sample, carried_name(i, figures[f]).text,
-                       bench_number(setting, figures[f]));
+                       field_number(setting, figures[f]));
     }
 }
 

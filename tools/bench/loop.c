@@ -92,9 +92,9 @@ static double exchange(const struct bench_cell *cell, struct loop *loop, uint64_
 
 static void emit_times(struct bench_sample *sample, double *times_ns, size_t count)
 {
-    bench_emit(sample, "p50_ns", bench_quantile(times_ns, count, 0.5));
-    bench_emit(sample, "p99_ns", bench_quantile(times_ns, count, 0.99));
-    bench_emit(sample, "p999_ns", bench_quantile(times_ns, count, 0.999));
+    bench_emit(sample, "p50_ns", quantile(times_ns, count, 0.5));
+    bench_emit(sample, "p99_ns", quantile(times_ns, count, 0.99));
+    bench_emit(sample, "p999_ns", quantile(times_ns, count, 0.999));
     bench_emit(sample, "max_ns", times_ns[count - 1]);
     bench_emit(sample, "exchanges", (double)count);
 }

@@ -55,8 +55,8 @@ static void measure(struct bench_cell *cell)
     struct bench_usage start = bench_usage_now();
     size_t count = run(listener, cell->options->cell_ns, times_ns);
     bench_emit_usage(&cell->sample, bench_usage_since(start), count);
-    bench_emit(&cell->sample, "heard_median_ns", bench_quantile(times_ns, count, 0.5));
-    bench_emit(&cell->sample, "heard_p99_ns", bench_quantile(times_ns, count, 0.99));
+    bench_emit(&cell->sample, "heard_median_ns", quantile(times_ns, count, 0.5));
+    bench_emit(&cell->sample, "heard_p99_ns", quantile(times_ns, count, 0.99));
     free(times_ns);
 }
 

@@ -1,7 +1,7 @@
 /* The overhead suite: what the drop-in adds to calls that are too short to save anything in. */
 #include <stdlib.h>
 
-#include "tools/bench/kernel.h"
+#include "tools/bench/suite.h"
 
 #define STOCK "stock"
 #define DROP_IN "drop-in"
@@ -162,7 +162,7 @@ static void measure(struct bench_cell *cell)
     for (size_t i = 0; i < batches; i++)
         each_ns[i] = (double)operation->run_batch(cell->state) / BATCH;
     bench_emit_usage(&cell->sample, bench_usage_since(start), batches * BATCH);
-    bench_emit(&cell->sample, "each_ns", bench_quantile(each_ns, batches, 0.5));
+    bench_emit(&cell->sample, "each_ns", quantile(each_ns, batches, 0.5));
     free(each_ns);
 }
 

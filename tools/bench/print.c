@@ -7,10 +7,10 @@
 static void add_metric(struct table *table, const json_t *row, const struct bench_column *column)
 {
     const json_t *metric = json_object_get(json_object_get(row, "metrics"), column->metric);
-    table_text(table, column->format(bench_number(metric, "median")).text);
+    table_text(table, column->format(field_number(metric, "median")).text);
     if (!column->spread)
         return;
-    double spread = (bench_number(metric, "max") - bench_number(metric, "min")) / 2;
+    double spread = (field_number(metric, "max") - field_number(metric, "min")) / 2;
     bool known = json_array_size(json_object_get(metric, "rounds")) > 1;
     table_text(table, known ? column->format(spread).text : "");
 }
@@ -18,9 +18,9 @@ static void add_metric(struct table *table, const json_t *row, const struct benc
 static void add_note(struct table *table, const json_t *row)
 {
     if (json_object_get(row, "error"))
-        table_cell(table, "FAILED: %s", bench_text(row, "error"));
+        table_cell(table, "FAILED: %s", field_text(row, "error"));
     else if (json_object_get(row, "skipped"))
-        table_cell(table, "skipped: %s", bench_text(row, "skipped"));
+        table_cell(table, "skipped: %s", field_text(row, "skipped"));
     else
         table_text(table, json_object_get(row, "simulated_habits") ? "simulated GPU" : "");
 }
@@ -45,9 +45,9 @@ void bench_print_rows(const struct bench_suite *suite, const json_t *report,
     {
         if (shown && !shown(report, row))
             continue;
-        const char *workload = bench_text(row, "workload");
+        const char *workload = field_text(row, "workload");
         table_text(&table, strcmp(workload, previous) == 0 ? "" : workload);
-        table_text(&table, bench_text(row, "method"));
+        table_text(&table, field_text(row, "method"));
         for (const struct bench_column *column = suite->columns; column->metric; column++)
             add_metric(&table, row, column);
         add_note(&table, row);
@@ -80,13 +80,13 @@ void bench_print_goals(const json_t *report)
     json_t *goal;
     json_array_foreach(goals, i, goal)
     {
-        const char *metric = bench_text(goal, "metric");
+        const char *metric = field_text(goal, "metric");
         bool at_least = json_object_get(goal, "at_least");
-        double limit = bench_number(goal, at_least ? "at_least" : "at_most");
-        table_text(&table, bench_text(goal, "workload"));
-        table_text(&table, bench_text(goal, "method"));
+        double limit = field_number(goal, at_least ? "at_least" : "at_most");
+        table_text(&table, field_text(goal, "workload"));
+        table_text(&table, field_text(goal, "method"));
         table_text(&table, metric);
-        table_text(&table, format_metric(metric, bench_number(goal, "value")).text);
+        table_text(&table, format_metric(metric, field_number(goal, "value")).text);
         table_cell(&table, "%s %s", at_least ? ">=" : "<=", format_metric(metric, limit).text);
         table_text(&table, json_is_true(json_object_get(goal, "met")) ? "met" : "MISSED");
     }

@@ -7,21 +7,9 @@
 #include "tools/bench/plan.h"
 #include "tools/common/text.h"
 
-const char *bench_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-double bench_number(const json_t *object, const char *key)
-{
-    const json_t *number = json_object_get(object, key);
-    return json_is_number(number) ? json_number_value(number) : NAN;
-}
-
 double bench_median(const json_t *row, const char *metric)
 {
-    return bench_number(json_object_get(json_object_get(row, "metrics"), metric), "median");
+    return field_number(json_object_get(json_object_get(row, "metrics"), metric), "median");
 }
 
 json_t *bench_row(const json_t *report, const char *workload, const char *method)
@@ -30,16 +18,11 @@ json_t *bench_row(const json_t *report, const char *workload, const char *method
     json_t *row;
     json_array_foreach(json_object_get(report, "rows"), i, row)
     {
-        if (strcmp(bench_text(row, "method"), method) == 0 &&
-            strcmp(bench_text(row, "workload"), workload) == 0)
+        if (strcmp(field_text(row, "method"), method) == 0 &&
+            strcmp(field_text(row, "workload"), workload) == 0)
             return row;
     }
     return NULL;
-}
-
-json_t *bench_json_number(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
 }
 
 /* NULL, which json_pack leaves out, for no text. */
@@ -79,7 +62,7 @@ static json_t *summarise_metric(const struct bench_sample *samples, unsigned rou
         if (isfinite(values[count]))
             json_array_append_new(each, json_real(values[count++]));
     }
-    double median = bench_quantile(values, count, 0.5);
+    double median = quantile(values, count, 0.5);
     json_t *summary = count ? json_pack("{sf sf sf sO}", "median", median, "min", values[0], "max",
                                         values[count - 1], "rounds", each)
                             : NULL;
@@ -133,7 +116,7 @@ static json_t *judge_goals(const struct bench_plan *plan, const json_t *report)
         bool met = g->at_least ? value >= g->limit : value <= g->limit;
         json_array_append_new(
             goals, json_pack("{ss ss ss so sf sb}", "workload", g->workload, "method", g->method,
-                             "metric", g->metric, "value", bench_json_number(value),
+                             "metric", g->metric, "value", json_finite(value),
                              g->at_least ? "at_least" : "at_most", g->limit, "met", met));
     }
     return goals;

@@ -9,13 +9,9 @@
 /* Compares each sample with its baseline's, then summarises the rounds. */
 json_t *bench_report(const struct bench_results *results, const struct bench_choice *choice);
 
-/* These take any JSON at all, and give NULL, "" or NaN for what is not there. */
+/* These take any JSON at all, and give NULL or NaN for what is not there. */
 json_t *bench_row(const json_t *report, const char *workload, const char *method);
-const char *bench_text(const json_t *object, const char *key);
-double bench_number(const json_t *object, const char *key);
 double bench_median(const json_t *row, const char *metric);
-
-json_t *bench_json_number(double value); /* JSON's null if it is not finite. */
 
 /* Prints the rows that pass the filter, which may be NULL, under the suite's columns. */
 void bench_print_rows(const struct bench_suite *suite, const json_t *report,

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "tools/bench/unmet.h"
-#include "tools/cli/child.h"
-#include "tools/cli/modules.h"
+#include "tools/common/child.h"
+#include "tools/common/modules.h"
 #include "tools/common/text.h"
 
 #define START_TIMEOUT_NS (60 * HYWAIT__SECOND)
@@ -72,11 +72,12 @@ struct worker_start {
     char report_option[32];
 };
 
-static size_t add_launcher(const char **argv, const char *self, const struct worker_start *start)
+static size_t add_launcher(const char **argv, const char *launcher,
+                           const struct worker_start *start)
 {
     const struct bench_method *method = start->method;
     size_t count = 0;
-    argv[count++] = self;
+    argv[count++] = launcher;
     argv[count++] = "run";
     argv[count++] = "--policy";
     argv[count++] = method->policy ? method->policy : "balanced";
@@ -93,8 +94,8 @@ static size_t add_launcher(const char **argv, const char *self, const struct wor
 static int execute_worker(int channel, const void *argument)
 {
     const struct worker_start *start = argument;
-    char self[PATH_MAX], worker_option[32];
-    if (!find_own_executable(self) ||
+    char launcher[PATH_MAX], self[PATH_MAX], worker_option[32];
+    if (!find_launcher(launcher) || !find_module(MODULE_BENCH, self) ||
         (start->choice.own_driver && !bench_use_simgpu(start->method->habits)))
         return EXIT_FAILURE;
     snprintf(worker_option, sizeof worker_option, "--worker=%d", channel);
@@ -103,12 +104,11 @@ static int execute_worker(int channel, const void *argument)
     while (start->arguments[given])
         given++;
     const char **argv = bench_allocate(given + MAX_ADDED_ARGUMENTS, sizeof *argv);
-    size_t count = start->method->drop_in ? add_launcher(argv, self, start) : 0;
+    size_t count = start->method->drop_in ? add_launcher(argv, launcher, start) : 0;
     argv[count++] = self;
-    argv[count++] = "bench";
     argv[count++] = worker_option;
     memcpy(argv + count, start->arguments, given * sizeof *argv);
-    execv(self, (char *const *)argv);
+    execv(argv[0], (char *const *)argv);
     error(0, errno, "cannot start a method's process");
     free(argv);
     return EXIT_FAILURE;

@@ -2,8 +2,8 @@
 #ifndef HYWAIT_TOOLS_BENCH_ROUNDS_H
 #define HYWAIT_TOOLS_BENCH_ROUNDS_H
 
-#include "tools/bench/device.h"
 #include "tools/bench/worker.h"
+#include "tools/common/gpu/device.h"
 
 struct bench_results {
     const struct bench_plan *plan;

@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 
 #include "tools/bench/job.h"
-#include "tools/bench/kernel.h"
 #include "tools/bench/peers.h"
 #include "tools/simgpu/kernels.h"
 

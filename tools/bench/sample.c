@@ -35,18 +35,11 @@ void bench_skip(struct bench_sample *sample, const char *reason)
     snprintf(sample->skipped, sizeof sample->skipped, "%s", reason);
 }
 
-static int by_value(const void *left, const void *right)
+void bench_emit_usage(struct bench_sample *sample, struct bench_usage used, size_t count)
 {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-double bench_quantile(double *values, size_t count, double share)
-{
-    if (count == 0)
-        return NAN;
-    qsort(values, count, sizeof *values, by_value);
-    double rank = share * (double)(count - 1);
-    double below = values[(size_t)floor(rank)], above = values[(size_t)ceil(rank)];
-    return below + (above - below) * (rank - floor(rank));
+    bench_emit(sample, "cpu_share", (double)used.cpu_ns / (double)used.wall_ns);
+    bench_emit(sample, "wakeups_per_s", 1e9 * (double)used.wakeups / (double)used.wall_ns);
+    bench_emit(sample, "round_trip_ns", (double)used.wall_ns / (double)count);
+    bench_emit(sample, "cpu_ns", (double)used.cpu_ns / (double)count);
+    bench_emit(sample, "wakeups", (double)used.wakeups / (double)count);
 }

@@ -3,9 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "tools/bench/device.h"
-#include "tools/bench/kernel.h"
 #include "tools/bench/stories.h"
+#include "tools/common/gpu/device.h"
 
 #define US HYWAIT__US
 #define MS HYWAIT__MS

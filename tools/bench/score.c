@@ -11,7 +11,7 @@
 
 static bool is_peer(const json_t *row)
 {
-    return strcmp(bench_text(row, "group"), SCORE_PEERS) == 0;
+    return strcmp(field_text(row, "group"), SCORE_PEERS) == 0;
 }
 
 static double cost_of(const json_t *row)
@@ -40,7 +40,7 @@ static const json_t *scored_row(const json_t *report, const char *workload, cons
 
 static void strip_slack(char method[BENCH_NAME_SIZE], const json_t *row)
 {
-    snprintf(method, BENCH_NAME_SIZE, "%s", bench_text(row, "method"));
+    snprintf(method, BENCH_NAME_SIZE, "%s", field_text(row, "method"));
     char *suffix = strstr(method, NO_SLACK);
     if (suffix && is_peer(row))
         *suffix = '\0';
@@ -51,7 +51,7 @@ bool score_counts_row(const json_t *report, const json_t *row)
     char method[BENCH_NAME_SIZE];
     strip_slack(method, row);
     return json_object_get(row, "error") ||
-           scored_row(report, bench_text(row, "workload"), method) == row;
+           scored_row(report, field_text(row, "workload"), method) == row;
 }
 
 static bool beats_on_both(const json_t *peer, const json_t *ours)
@@ -67,17 +67,16 @@ static json_t *score_workload(const json_t *report, const char *workload)
     size_t i;
     json_array_foreach(json_object_get(report, "rows"), i, row)
     {
-        if (!is_peer(row) || strcmp(bench_text(row, "workload"), workload) != 0)
+        if (!is_peer(row) || strcmp(field_text(row, "workload"), workload) != 0)
             continue;
         best = cheaper(best, row);
         if (beats_on_both(row, ours))
             json_array_append(better_on_both, json_object_get(row, "method"));
     }
     return json_pack("{ss ss so so so so}", "workload", workload, "best_peer",
-                     bench_text(best, "method"), "best_peer_cost_ns",
-                     bench_json_number(cost_of(best)), "cost_ns", bench_json_number(cost_of(ours)),
-                     "lower_bound_ns",
-                     bench_json_number(cost_of(bench_row(report, workload, SCORE_BOUND))),
+                     field_text(best, "method"), "best_peer_cost_ns", json_finite(cost_of(best)),
+                     "cost_ns", json_finite(cost_of(ours)), "lower_bound_ns",
+                     json_finite(cost_of(bench_row(report, workload, SCORE_BOUND))),
                      "peers_better_on_both", better_on_both);
 }
 
@@ -104,14 +103,14 @@ static json_t *score_method(const json_t *report, const json_t *workloads, const
     json_t *scored;
     json_array_foreach(workloads, i, scored)
     {
-        const char *workload = bench_text(scored, "workload");
+        const char *workload = field_text(scored, "workload");
         const json_t *row = scored_row(report, workload, method);
         double cost_ns = cost_of(row);
-        double times_best = cost_ns / bench_number(scored, "best_peer_cost_ns");
+        double times_best = cost_ns / field_number(scored, "best_peer_cost_ns");
         const double values[] = {bench_median(row, "cpu_share"),
                                  lateness_of(row),
                                  cost_ns,
-                                 cost_ns / bench_number(scored, "cost_ns"),
+                                 cost_ns / field_number(scored, "cost_ns"),
                                  times_best,
                                  cost_ns / cost_of(bench_row(report, workload, twin))};
         for (size_t key = 0; key < BENCH_COUNT(keys); key++)
@@ -119,9 +118,9 @@ static json_t *score_method(const json_t *report, const json_t *workloads, const
         worst = fmax(worst, times_best);
     }
     json_t *score = json_pack("{ss ss so}", "method", method, "group", group,
-                              "worst_times_best_peer", bench_json_number(worst));
+                              "worst_times_best_peer", json_finite(worst));
     for (size_t key = 0; key < BENCH_COUNT(keys); key++)
-        json_object_set_new(score, keys[key], bench_json_number(exp(means[key])));
+        json_object_set_new(score, keys[key], json_finite(exp(means[key])));
     return score;
 }
 
@@ -142,7 +141,7 @@ json_t *score_report(const json_t *report)
             continue;
         json_object_set_new(seen, method, json_true());
         json_array_append_new(methods,
-                              score_method(report, workloads, method, bench_text(item, "group")));
+                              score_method(report, workloads, method, field_text(item, "group")));
     }
     json_decref(seen);
     return json_pack("{so so}", "workloads", workloads, "methods", methods);

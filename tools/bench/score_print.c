@@ -25,14 +25,14 @@ static void print_methods(const json_t *methods)
     json_t *method;
     json_array_foreach(methods, i, method)
     {
-        double times_library = bench_number(method, "times_library");
-        table_text(&table, bench_text(method, "method"));
-        table_text(&table, format_percent(bench_number(method, "cpu_share")).text);
-        table_text(&table, format_duration(bench_number(method, "late_ns")).text);
-        table_text(&table, format_duration(bench_number(method, "cost_ns")).text);
-        table_text(&table, format_ratio(bench_number(method, "times_balanced")).text);
-        table_text(&table, format_ratio(bench_number(method, "times_best_peer")).text);
-        table_text(&table, format_ratio(bench_number(method, "worst_times_best_peer")).text);
+        double times_library = field_number(method, "times_library");
+        table_text(&table, field_text(method, "method"));
+        table_text(&table, format_percent(field_number(method, "cpu_share")).text);
+        table_text(&table, format_duration(field_number(method, "late_ns")).text);
+        table_text(&table, format_duration(field_number(method, "cost_ns")).text);
+        table_text(&table, format_ratio(field_number(method, "times_balanced")).text);
+        table_text(&table, format_ratio(field_number(method, "times_best_peer")).text);
+        table_text(&table, format_ratio(field_number(method, "worst_times_best_peer")).text);
         table_text(&table, isnan(times_library) ? "" : format_ratio(times_library).text);
     }
     puts("\nGeometric means over the workloads, with lateness under 1 us taken as 1 us:\n");
@@ -41,19 +41,19 @@ static void print_methods(const json_t *methods)
 
 static void add_workload(struct table *table, const json_t *report, const json_t *scored)
 {
-    const char *workload = bench_text(scored, "workload");
+    const char *workload = field_text(scored, "workload");
     const json_t *ours = bench_row(report, workload, SCORE_HEADLINE);
     const json_t *driver = bench_row(report, workload, SCORE_DRIVER);
     const json_t *better = json_array_get(json_object_get(scored, "peers_better_on_both"), 0);
-    double cost_ns = bench_number(scored, "cost_ns");
+    double cost_ns = field_number(scored, "cost_ns");
     table_text(table, workload);
     table_text(table, format_percent(bench_median(driver, "cpu_share")).text);
     table_text(table, format_percent(bench_median(ours, "cpu_share")).text);
     table_text(table, format_duration(bench_median(ours, "late_ns")).text);
     table_text(table, format_duration(cost_ns).text);
-    table_text(table, format_duration(bench_number(scored, "lower_bound_ns")).text);
-    table_text(table, bench_text(scored, "best_peer"));
-    table_text(table, format_ratio(bench_number(scored, "best_peer_cost_ns") / cost_ns).text);
+    table_text(table, format_duration(field_number(scored, "lower_bound_ns")).text);
+    table_text(table, field_text(scored, "best_peer"));
+    table_text(table, format_ratio(field_number(scored, "best_peer_cost_ns") / cost_ns).text);
     table_text(table, better ? json_string_value(better) : "");
 }
 

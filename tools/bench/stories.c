@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "tools/bench/kernel.h"
-
 void story_wait_for_event(struct stage *stage)
 {
     cl_event event;

@@ -17,12 +17,15 @@
 
 #include "engine/os/os.h"
 #include "tools/common/format.h"
+#include "tools/common/gpu/kernel.h"
+#include "tools/common/gpu/usage.h"
+#include "tools/common/json.h"
+#include "tools/common/quantile.h"
 
 #define BENCH_MAX_METHODS 96
 #define BENCH_MAX_WORKLOADS 48
 #define BENCH_MAX_GOALS 128
 #define BENCH_MAX_METRICS 48
-#define BENCH_NAME_SIZE 128
 
 #define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -91,15 +94,6 @@ struct bench_sample {
     char skipped[BENCH_NAME_SIZE];
 };
 
-/* One for each process, opened before its first cell. */
-struct bench_device {
-    cl_platform_id platform;
-    cl_device_id id;
-    cl_context context;
-    bool simulated;
-    double ticks_per_ns; /* For the kernels of tools/simgpu/kernels.h. */
-};
-
 struct bench_cell {
     const struct bench_options *options;
     const struct bench_method *method;
@@ -155,44 +149,7 @@ void bench_emit(struct bench_sample *sample, const char *metric, double value);
 double bench_metric(const struct bench_sample *sample, const char *metric); /* NaN if absent. */
 void bench_skip(struct bench_sample *sample, const char *reason); /* The row shows the reason. */
 
-/* A failure ends the method's process. Its rows show the message, and the others carry on. */
-_Noreturn void bench_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void bench_check_cl(cl_int code, const char *call);
-void bench_check(int result, const char *call);  /* For hywait's own calls. */
-void *bench_allocate(size_t count, size_t size); /* Zeroed. */
-
-/* Objects on the device. Each call fails the method if it cannot deliver. */
-cl_command_queue bench_queue(const struct bench_device *device,
-                             cl_command_queue_properties properties);
-cl_mem bench_buffer(const struct bench_device *device, size_t size, const void *contents_or_null);
-cl_program bench_program(const struct bench_device *device, const char *source, const char *flags);
-
-/*
- * A new kernel, its arguments set, that keeps one work-item busy for duration_ns. Each has a name
- * of its own, so nothing learned of one carries to the next. Release it with clReleaseKernel.
- */
-cl_kernel bench_kernel(const struct bench_device *device, int64_t duration_ns);
-
-/* Enqueue one work-item, through OpenCL or through hywait. The event may be NULL. */
-void bench_launch(cl_command_queue queue, cl_kernel kernel, cl_event *event);
-void bench_launch_attached(hywait_queue *queue, cl_kernel kernel, cl_event *event);
-
-bool bench_is_final(cl_event event); /* One status query. */
-
-/* What the whole process has used. The time is hywait__now(), so it follows simulated time. */
-struct bench_usage {
-    int64_t wall_ns, cpu_ns, wakeups;
-};
-struct bench_usage bench_usage_now(void);
-struct bench_usage bench_usage_since(struct bench_usage start);
-
 /* Emits cpu_share and wakeups_per_s; and, per operation, round_trip_ns, cpu_ns and wakeups. */
 void bench_emit_usage(struct bench_sample *sample, struct bench_usage used, size_t count);
-
-void bench_sleep(int64_t duration_ns); /* nanosleep, with the thread's timer slack. */
-void bench_work(int64_t duration_ns);  /* Keeps the CPU busy. */
-
-/* Sorts the values, and gives the one at a share of the way up, such as 0.99. NaN for none. */
-double bench_quantile(double *values, size_t count, double share);
 
 #endif

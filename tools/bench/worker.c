@@ -1,54 +1,25 @@
 #include "tools/bench/worker.h"
 
-#include <error.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "engine/opencl/cl.h"
-#include "tools/bench/device.h"
-#include "tools/bench/kernel.h"
-#include "tools/cli/child.h"
-#include "tools/common/text.h"
+#include "tools/common/child.h"
+#include "tools/common/gpu/device.h"
 
 #define WARM_UP_NS (300 * HYWAIT__MS)
 
 static int parent = -1;
 static void *states[BENCH_MAX_METHODS][BENCH_MAX_WORKLOADS];
 
-void bench_fail(const char *format, ...)
+/* The method's rows show the message, and the other methods carry on. */
+static bool tell_parent(const char *message)
 {
     struct bench_reply reply = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reply.error, sizeof reply.error, format, arguments);
-    va_end(arguments);
-    if (parent < 0 || child_send(parent, &reply, sizeof reply) != 0)
-        error(0, 0, "%s", text_make_printable(reply.error));
-    _exit(EXIT_FAILURE); /* A driver's exit handlers may wait for work that will never end. */
-}
-
-void bench_check_cl(cl_int code, const char *call)
-{
-    if (code != CL_SUCCESS)
-        bench_fail("%s failed with OpenCL error %d", call, code);
-}
-
-void bench_check(int result, const char *call)
-{
-    if (result < 0)
-        bench_fail("%s failed: %s", call, hywait_last_error());
-}
-
-void *bench_allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory)
-        bench_fail("no memory for %zu items of %zu bytes", count, size);
-    return memory;
+    snprintf(reply.error, sizeof reply.error, "%s", message);
+    return child_send(parent, &reply, sizeof reply) == 0;
 }
 
 static void warm_up(const struct bench_device *device)
@@ -104,6 +75,7 @@ int bench_serve(const struct bench_plan *plan, int channel)
 {
     struct bench_choice choice;
     parent = channel;
+    bench_on_failure(tell_parent);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (child_receive(channel, &choice, sizeof choice, CHILD_NO_TIMEOUT) != 0)
         return EXIT_FAILURE;

@@ -7,8 +7,6 @@
 
 #include "tools/bench/suite.h"
 
-#define BENCH_ERROR_SIZE 256
-
 struct bench_request {
     bool warm_up; /* Bring the device up to its working clock, and measure nothing. */
     size_t method, workload;

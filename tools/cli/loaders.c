@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "engine/os/os.h"
-#include "tools/cli/child.h"
+#include "tools/common/child.h"
 
 #define LIST_TIMEOUT_NS (10 * HYWAIT__SECOND)
 #define LIST_BYTES 65536

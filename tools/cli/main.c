@@ -5,19 +5,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "tools/cli/commands.h"
+#include "tools/cli/run.h"
+#include "tools/common/command.h"
+#include "tools/common/modules.h"
 #include "tools/common/text.h"
 
 static const struct command {
     const char *name;
-    int (*run)(int argc, char **argv);
+    const char *program; /* Among the modules, or NULL for run, which is built in. */
     const char *summary;
 } commands[] = {
-    {"run", run_command, "Run an OpenCL program, unchanged, with its core freed"},
-    {"doctor", doctor_command, "Say what hywait will gain on this host"},
-    {"bench", bench_command, "Measure hywait beside the driver and other ways of waiting"},
-    {"tune", tune_command, "Replay a trace under each policy, and say which to use"},
+    {"run", NULL, "Run an OpenCL program, unchanged, with its core freed"},
+    {"doctor", MODULE_DOCTOR, "Say what hywait will gain on this host"},
+    {"bench", MODULE_BENCH, "Measure hywait beside the driver and other ways of waiting"},
+    {"tune", MODULE_TUNE, "Replay a trace under each policy, and say which to use"},
     {NULL, NULL, NULL},
 };
 
@@ -68,23 +71,29 @@ static struct invocation parse_command_line(int argc, char **argv)
                "\v'hywait COMMAND --help' describes a command's options.",
     };
     struct invocation invocation = {0};
-    argp_program_version = "hywait " HYWAIT_VERSION;
-    argp_err_exit_status = EXIT_USAGE;
     if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &invocation) || !invocation.command)
         exit(EXIT_USAGE);
     return invocation;
 }
 
+static int dispatch(int argc, char **argv)
+{
+    struct invocation invocation = parse_command_line(argc, argv);
+    argc -= invocation.first_argument;
+    argv += invocation.first_argument;
+    if (!invocation.command->program)
+        return command_main("hywait run", run_command, argc, argv);
+
+    char program[PATH_MAX];
+    if (find_module(invocation.command->program, program)) {
+        argv[0] = program;
+        execv(program, argv);
+        error(0, errno, "cannot run %s", text_make_printable(program));
+    }
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
-    static char name[32];
-    struct invocation invocation = parse_command_line(argc, argv);
-    snprintf(name, sizeof name, "hywait %s", invocation.command->name);
-    argv[invocation.first_argument] = program_invocation_name = name;
-
-    int status =
-        invocation.command->run(argc - invocation.first_argument, argv + invocation.first_argument);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        error(EXIT_FAILURE, errno, "cannot write the output");
-    return status;
+    return command_main("hywait", dispatch, argc, argv);
 }

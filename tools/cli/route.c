@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli/modules.h"
 #include "tools/cli/swap.h"
+#include "tools/common/modules.h"
 #include "tools/common/text.h"
 #include "tools/dropin/settings.h"
 

@@ -1,4 +1,5 @@
-/* hywait run: checks the settings, hands them to the layer, and starts the program. */
+#include "tools/cli/run.h"
+
 #include <hywait/base.h>
 
 #include <argp.h>
@@ -14,9 +15,9 @@
 #include "engine/os/text.h"
 #include "engine/trace/file.h"
 #include "engine/trace/trace.h"
-#include "tools/cli/commands.h"
 #include "tools/cli/route.h"
 #include "tools/cli/supervise.h"
+#include "tools/common/command.h"
 #include "tools/common/files.h"
 #include "tools/common/text.h"
 #include "tools/dropin/settings.h"

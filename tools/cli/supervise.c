@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "engine/os/os.h"
-#include "tools/cli/child.h"
+#include "tools/common/child.h"
 #include "tools/common/text.h"
 
 #define EXIT_CANNOT_EXECUTE 126

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "engine/model/work.h"
-#include "tools/cli/child.h"
-#include "tools/cli/modules.h"
+#include "tools/common/child.h"
+#include "tools/common/modules.h"
 #include "tools/common/text.h"
 #include "tools/dropin/opencl/front/platforms.h"
 

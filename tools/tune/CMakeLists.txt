@@ -1,3 +1,1 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-target_sources(hywait_commands PRIVATE ${sources})
-target_link_libraries(hywait_commands PRIVATE simgpu_static)
+hywait_add_subcommand(tune simgpu_static)

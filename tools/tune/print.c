@@ -2,7 +2,8 @@
 #include "tools/tune/report.h"
 
 #include "engine/trace/ring.h"
-#include "tools/bench/report.h"
+#include "tools/common/format.h"
+#include "tools/common/json.h"
 #include "tools/common/plot.h"
 #include "tools/common/table.h"
 
@@ -13,8 +14,8 @@ struct title {
 static struct title title_of(const json_t *queue)
 {
     struct title title = {"Unattached queues"};
-    if (bench_number(queue, "queue") != HYWAIT__UNATTACHED)
-        snprintf(title.text, sizeof title.text, "Queue %.0f", bench_number(queue, "queue"));
+    if (field_number(queue, "queue") != HYWAIT__UNATTACHED)
+        snprintf(title.text, sizeof title.text, "Queue %.0f", field_number(queue, "queue"));
     return title;
 }
 
@@ -32,32 +33,35 @@ static const json_t *busiest_queue(const json_t *report)
 {
     const json_t *queues = json_object_get(report, "queues"), *busiest = json_array_get(queues, 0);
     for (size_t i = 1; i < json_array_size(queues); i++)
-        if (bench_number(json_array_get(queues, i), "device_ns") >
-            bench_number(busiest, "device_ns"))
+        if (field_number(json_array_get(queues, i), "device_ns") >
+            field_number(busiest, "device_ns"))
             busiest = json_array_get(queues, i);
     return busiest;
 }
 
 static void print_settings(const json_t *queue)
 {
-    static const struct bench_column columns[] = {
-        {"cpu_share", "CPU", format_percent, false},
-        {"late_ns", "late", format_duration, false},
-        {"slowdown_share", "slowdown", format_percent, false},
-        {"wakeups", "wake-ups a wait", format_number, false},
+    static const struct {
+        const char *metric, *heading;
+        struct formatted (*format)(double value);
+    } columns[] = {
+        {"cpu_share", "CPU", format_percent},
+        {"late_ns", "late", format_duration},
+        {"slowdown_share", "slowdown", format_percent},
+        {"wakeups", "wake-ups a wait", format_number},
     };
     const json_t *settings = json_object_get(queue, "settings");
     struct table table = {0};
     table_column(&table, "policy", TABLE_LEFT);
-    for (size_t i = 0; i < BENCH_COUNT(columns); i++)
+    for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
         table_column(&table, columns[i].heading, TABLE_RIGHT);
     table_column(&table, "", TABLE_LEFT);
     for (size_t row = 0; row < json_array_size(settings); row++) {
         const json_t *setting = json_array_get(settings, row);
         const char *verdict = is_within_budget(setting) ? "" : "over budget";
-        table_text(&table, bench_text(setting, "policy"));
-        for (size_t i = 0; i < BENCH_COUNT(columns); i++)
-            table_text(&table, columns[i].format(bench_number(setting, columns[i].metric)).text);
+        table_text(&table, field_text(setting, "policy"));
+        for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
+            table_text(&table, columns[i].format(field_number(setting, columns[i].metric)).text);
         table_text(&table, is_advised(queue, setting) && !*verdict ? "<- best" : verdict);
     }
     if (table_print(&table, stdout) != 0)
@@ -67,19 +71,19 @@ static void print_settings(const json_t *queue)
 static void print_queue(const json_t *report, const json_t *queue)
 {
     const json_t *doubts = json_object_get(queue, "doubts");
-    double replayed = bench_number(queue, "replayed");
+    double replayed = field_number(queue, "replayed");
     printf("%s: %.0f of %.0f waits replayed, the first %.0f as a warm-up\n"
            "Recorded under %s. Work takes %s on average; the longest is %s.\n\n",
-           title_of(queue).text, replayed, bench_number(queue, "waits"),
-           bench_number(queue, "warm_up"), bench_text(queue, "recorded_policy"),
-           format_duration(bench_number(queue, "device_ns") / replayed).text,
-           bench_text(queue, "longest_work"));
+           title_of(queue).text, replayed, field_number(queue, "waits"),
+           field_number(queue, "warm_up"), field_text(queue, "recorded_policy"),
+           format_duration(field_number(queue, "device_ns") / replayed).text,
+           field_text(queue, "longest_work"));
     print_settings(queue);
     for (size_t i = 0; i < json_array_size(doubts); i++)
         printf("Note: %s.\n", json_string_value(json_array_get(doubts, i)));
     if (!is_within_budget(queue))
-        printf("No setting meets %s here; %s comes nearest.\n", bench_text(report, "budget"),
-               bench_text(queue, "policy"));
+        printf("No setting meets %s here; %s comes nearest.\n", field_text(report, "budget"),
+               field_text(queue, "policy"));
     putchar('\n');
 }
 
@@ -87,15 +91,15 @@ static void print_queue(const json_t *report, const json_t *queue)
 static void print_options(const json_t *report)
 {
     const json_t *queues = json_object_get(report, "queues"), *first = json_array_get(queues, 0);
-    const char *common = bench_text(
-        bench_number(first, "queue") == HYWAIT__UNATTACHED ? first : busiest_queue(report),
+    const char *common = field_text(
+        field_number(first, "queue") == HYWAIT__UNATTACHED ? first : busiest_queue(report),
         "policy");
     printf("Use: --policy %s", common);
     for (size_t i = 0; i < json_array_size(queues); i++) {
         const json_t *queue = json_array_get(queues, i);
-        if (strcmp(bench_text(queue, "policy"), common) != 0)
-            printf(" --queue index:%.0f=%s", bench_number(queue, "queue"),
-                   bench_text(queue, "policy"));
+        if (strcmp(field_text(queue, "policy"), common) != 0)
+            printf(" --queue index:%.0f=%s", field_number(queue, "queue"),
+                   field_text(queue, "policy"));
     }
     putchar('\n');
 }
@@ -115,8 +119,8 @@ void tune_print(const json_t *report)
 
 static bool beats(const json_t *setting, const json_t *other)
 {
-    return bench_number(setting, "cpu_share") < bench_number(other, "cpu_share") &&
-           bench_number(setting, "late_ns") <= bench_number(other, "late_ns");
+    return field_number(setting, "cpu_share") < field_number(other, "cpu_share") &&
+           field_number(setting, "late_ns") <= field_number(other, "late_ns");
 }
 
 /* The curve joins the settings that no other beats on both counts. The first is the driver's. */
@@ -131,23 +135,23 @@ static enum plot_mark mark_of(const json_t *queue, size_t index)
     return PLOT_CURVE;
 }
 
-int tune_plot(const json_t *report, FILE *out)
+bool tune_plot(const json_t *report, FILE *out)
 {
     const json_t *queue = busiest_queue(report), *settings = json_object_get(queue, "settings");
     struct plot_point points[MAX_TRIALS];
     for (size_t i = 0; i < json_array_size(settings); i++) {
         const json_t *setting = json_array_get(settings, i);
         points[i] =
-            (struct plot_point){bench_text(setting, "policy"), bench_number(setting, "late_ns"),
-                                bench_number(setting, "cpu_share"), mark_of(queue, i)};
+            (struct plot_point){field_text(setting, "policy"), field_number(setting, "late_ns"),
+                                field_number(setting, "cpu_share"), mark_of(queue, i)};
     }
     char subtitle[160];
     snprintf(
         subtitle, sizeof subtitle, "%s: %.0f waits of %s on average, replayed in simulated time",
-        title_of(queue).text, bench_number(queue, "replayed"),
-        format_duration(bench_number(queue, "device_ns") / bench_number(queue, "replayed")).text);
+        title_of(queue).text, field_number(queue, "replayed"),
+        format_duration(field_number(queue, "device_ns") / field_number(queue, "replayed")).text);
     return plot_write_svg(&(struct plot){"Forecast CPU against lateness", subtitle,
                                          "best trade-offs", "other settings", points,
                                          json_array_size(settings)},
-                          out);
+                          out) == 0;
 }

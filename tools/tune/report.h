@@ -13,7 +13,7 @@ json_t *tune_report(const struct recording *recording, const struct wishes *wish
 
 void tune_print(const json_t *report);
 
-/* Draws the queue that was busiest. Returns 0 or a negative errno. */
-int tune_plot(const json_t *report, FILE *out);
+/* Draws the queue that was busiest. Returns whether it was written. */
+bool tune_plot(const json_t *report, FILE *out);
 
 #endif

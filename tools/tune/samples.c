@@ -2,13 +2,13 @@
 
 #include <math.h>
 
-#include "tools/bench/suite.h"
+#include "tools/common/quantile.h"
 
 #define MOST_OVER_MEDIAN 4
 
 double samples_quantile(double *values, size_t count, double share)
 {
-    return count ? bench_quantile(values, count, share) : 0;
+    return count ? quantile(values, count, share) : 0;
 }
 
 double samples_clipped_mean(double *values, size_t count)

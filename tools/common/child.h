@@ -4,8 +4,8 @@
  *
  * Functions return 0 or a negative errno: -ETIMEDOUT, or -EPIPE once the other side has gone.
  */
-#ifndef HYWAIT_TOOLS_CLI_CHILD_H
-#define HYWAIT_TOOLS_CLI_CHILD_H
+#ifndef HYWAIT_TOOLS_COMMON_CHILD_H
+#define HYWAIT_TOOLS_COMMON_CHILD_H
 
 #include <stddef.h>
 #include <stdint.h>

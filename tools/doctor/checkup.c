@@ -1,12 +1,14 @@
-#include "tools/cli/checkup.h"
+#include "tools/doctor/checkup.h"
 
 #include <math.h>
 
 #include "engine/os/os.h"
 #include "engine/os/pressure.h"
 #include "engine/os/ring.h"
-#include "tools/bench/device.h"
-#include "tools/bench/kernel.h"
+#include "tools/common/gpu/device.h"
+#include "tools/common/gpu/kernel.h"
+#include "tools/common/gpu/usage.h"
+#include "tools/common/quantile.h"
 #include "tools/common/text.h"
 
 /* An empty kernel's callback is prompt even on a late driver. */
@@ -39,7 +41,7 @@ void check_host(const void *unused, void *host_checkup)
         }
         host->sleeps[i].cpu_ns = (double)(hywait__thread_cpu_ns() - cpu_ns) / RUNS;
         host->sleeps[i].length_ns = (double)lengths_ns[i];
-        host->sleeps[i].overshoot_ns = bench_quantile(overshoots_ns, RUNS, 0.5);
+        host->sleeps[i].overshoot_ns = quantile(overshoots_ns, RUNS, 0.5);
     }
     static struct hywait__ring ring;
     host->uring_error = hywait__ring_open(&ring);
@@ -75,7 +77,7 @@ static struct waiting_cost measure_waits(const struct patient *patient)
     }
     waiter_ns = hywait__thread_cpu_ns() - waiter_ns;
     struct bench_usage used = bench_usage_since(start);
-    return (struct waiting_cost){bench_quantile(trips_ns, RUNS, 0.5),
+    return (struct waiting_cost){quantile(trips_ns, RUNS, 0.5),
                                  (double)waiter_ns / (double)used.wall_ns,
                                  (double)used.cpu_ns / (double)used.wall_ns};
 }
@@ -131,7 +133,7 @@ static double callback_round_trip_ns(const struct patient *patient)
         if (!came)
             return INFINITY;
     }
-    return bench_quantile(trips_ns, CALLBACK_RUNS, 0.25); /* A busy host delays some by itself. */
+    return quantile(trips_ns, CALLBACK_RUNS, 0.25); /* A busy host delays some by itself. */
 }
 
 static bool identify(unsigned index, struct bench_device *device, struct driver_checkup *driver)

@@ -1,8 +1,18 @@
-/* Kernels of a chosen duration, beyond those that every suite needs. */
-#ifndef HYWAIT_TOOLS_BENCH_KERNEL_H
-#define HYWAIT_TOOLS_BENCH_KERNEL_H
+/* Kernels of a chosen duration. */
+#ifndef HYWAIT_TOOLS_COMMON_GPU_KERNEL_H
+#define HYWAIT_TOOLS_COMMON_GPU_KERNEL_H
 
-#include "tools/bench/suite.h"
+#include "tools/common/gpu/device.h"
+
+/*
+ * A new kernel, its arguments set, that keeps one work-item busy for duration_ns. Each has a name
+ * of its own, so nothing learned of one carries to the next. Release it with clReleaseKernel.
+ */
+cl_kernel bench_kernel(const struct bench_device *device, int64_t duration_ns);
+
+/* Enqueue one work-item, through OpenCL or through hywait. The event may be NULL. */
+void bench_launch(cl_command_queue queue, cl_kernel kernel, cl_event *event);
+void bench_launch_attached(hywait_queue *queue, cl_kernel kernel, cl_event *event);
 
 /* Compiles ahead of the first use, so that processes which start together compile together. */
 void bench_prepare_kernels(const struct bench_device *device);

@@ -1,9 +1,9 @@
-/* Time, CPU and wake-ups, read and spent alike in real and in simulated time. */
+#include "tools/common/gpu/usage.h"
+
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 
-#include "tools/bench/device.h"
 #include "tools/simgpu/simgpu.h"
 
 static const struct simgpu_control *simulator;
@@ -39,15 +39,6 @@ struct bench_usage bench_usage_since(struct bench_usage start)
     struct bench_usage now = bench_usage_now();
     return (struct bench_usage){now.wall_ns - start.wall_ns, now.cpu_ns - start.cpu_ns,
                                 now.wakeups - start.wakeups};
-}
-
-void bench_emit_usage(struct bench_sample *sample, struct bench_usage used, size_t count)
-{
-    bench_emit(sample, "cpu_share", (double)used.cpu_ns / (double)used.wall_ns);
-    bench_emit(sample, "wakeups_per_s", 1e9 * (double)used.wakeups / (double)used.wall_ns);
-    bench_emit(sample, "round_trip_ns", (double)used.wall_ns / (double)count);
-    bench_emit(sample, "cpu_ns", (double)used.cpu_ns / (double)count);
-    bench_emit(sample, "wakeups", (double)used.wakeups / (double)count);
 }
 
 void bench_sleep(int64_t duration_ns)

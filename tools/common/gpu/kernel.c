@@ -3,12 +3,14 @@
  * the next, each kernel gets a name never used before in the process,
  * from programs built in batches.
  */
-#include "tools/bench/kernel.h"
+#include "tools/common/gpu/kernel.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "engine/os/os.h"
+#include "tools/common/format.h"
 #include "tools/simgpu/kernels.h"
 
 #define NAMES_PER_PROGRAM 32

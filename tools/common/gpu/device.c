@@ -1,4 +1,4 @@
-#include "tools/bench/device.h"
+#include "tools/common/gpu/device.h"
 
 #include <errno.h>
 #include <error.h>
@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/bench/kernel.h"
-#include "tools/cli/child.h"
-#include "tools/cli/modules.h"
+#include "tools/common/child.h"
+#include "tools/common/gpu/kernel.h"
+#include "tools/common/modules.h"
 #include "tools/common/text.h"
 #include "tools/simgpu/simgpu.h"
 

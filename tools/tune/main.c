@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <error.h>
 
-#include "tools/cli/commands.h"
+#include "engine/os/text.h"
+#include "tools/common/command.h"
 #include "tools/common/files.h"
+#include "tools/common/json.h"
+#include "tools/common/plugin.h"
 #include "tools/common/text.h"
-#include "tools/dropin/settings.h"
 #include "tools/tune/reader.h"
 #include "tools/tune/report.h"
 
@@ -76,7 +78,7 @@ static void take_policy(struct argp_state *state, char *policy)
 
 static void take_plugin(struct argp_state *state, const char *path)
 {
-    if (setting_set(SETTING_PLUGIN, path) != 0)
+    if (!plugin_load(path))
         argp_error(state, "--plugin: %s", hywait_last_error());
 }
 
@@ -105,7 +107,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     else if (key == OPTION_POLICY)
         take_policy(state, argument);
     else if (key == OPTION_PLUGIN)
-        take_plugin(state, argument);
+        take_plugin(state, hywait__trim(argument));
     else if (key == OPTION_WARM_UP)
         request->wishes.warm_up = read_count(state, argument);
     else if (key == OPTION_PLOT)
@@ -161,19 +163,14 @@ static bool would_replace_trace(const char *path, const char *trace)
     return same;
 }
 
-static int write_json(const json_t *report, FILE *out)
-{
-    return json_dumpf(report, out, JSON_INDENT(1) | JSON_REAL_PRECISION(6)) ||
-           fputc('\n', out) == EOF;
-}
-
-static bool write_file(const char *path, const json_t *report, int (*write)(const json_t *, FILE *))
+static bool write_file(const char *path, const json_t *report,
+                       bool (*write)(const json_t *, FILE *))
 {
     if (!path)
         return true;
     fflush(stdout);
     FILE *out = fopen(path, "we");
-    bool written = out && write(report, out) == 0;
+    bool written = out && write(report, out);
     written = out && fclose(out) == 0 && written;
     if (!written) {
         char what[160];
@@ -193,13 +190,13 @@ static bool tune(const struct request *request, const struct recording *recordin
         return false;
     }
     tune_print(report);
-    bool wrote_json = write_file(request->json, report, write_json);
+    bool wrote_json = write_file(request->json, report, json_write_report);
     bool wrote_plot = write_file(request->plot, report, tune_plot);
     json_decref(report);
     return wrote_json && wrote_plot;
 }
 
-int tune_command(int argc, char **argv)
+static int tune_command(int argc, char **argv)
 {
     const struct argp parser = {
         .options = options,
@@ -222,4 +219,9 @@ int tune_command(int argc, char **argv)
     bool tuned = readable && tune(&request, &recording);
     recording_free(&recording);
     return tuned ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    return command_main("hywait tune", tune_command, argc, argv);
 }

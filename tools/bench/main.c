@@ -12,7 +12,7 @@
 #include "tools/bench/report.h"
 #include "tools/bench/score.h"
 #include "tools/bench/suites.h"
-#include "tools/cli/commands.h"
+#include "tools/common/command.h"
 #include "tools/common/text.h"
 
 struct settings {
@@ -183,12 +183,6 @@ static void require_writable(char *path)
         error(EXIT_FAILURE, errno, "cannot write %s", text_make_printable(path));
 }
 
-static bool write_json(const json_t *report, FILE *out)
-{
-    return json_dumpf(report, out, JSON_INDENT(1) | JSON_REAL_PRECISION(7)) == 0 &&
-           fputc('\n', out) != EOF;
-}
-
 static bool save(const json_t *report, char *path, bool (*write)(const json_t *, FILE *))
 {
     if (!path)
@@ -216,7 +210,7 @@ static int plot_saved_report(struct settings *settings)
     if (!report)
         error(EXIT_FAILURE, 0, "cannot read %s: %s", text_make_printable(settings->from),
               text_make_printable(problem.text));
-    bool ours = bench_number(report, "version") == BENCH_REPORT_VERSION &&
+    bool ours = field_number(report, "version") == BENCH_REPORT_VERSION &&
                 json_is_array(json_object_get(report, "rows"));
     if (!ours)
         error(0, 0, "%s is not a version %d benchmark report", text_make_printable(settings->from),
@@ -259,7 +253,7 @@ static int run(struct settings *settings, const struct bench_plan *plan, char *c
         bench_print_rows(plan->suite, report, NULL);
     bench_print_goals(report);
 
-    bool succeeded = save(report, settings->json, write_json);
+    bool succeeded = save(report, settings->json, json_write_report);
     succeeded &= save_plot(report, settings->plot);
     for (size_t method = 0; method < plan->method_count; method++)
         succeeded &= !results.errors[method][0];
@@ -268,7 +262,7 @@ static int run(struct settings *settings, const struct bench_plan *plan, char *c
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int bench_command(int argc, char **argv)
+static int bench_command(int argc, char **argv)
 {
     static const struct argp parser = {
         .options = option_table,
@@ -287,4 +281,9 @@ int bench_command(int argc, char **argv)
     if (settings.worker_channel >= 0)
         return bench_serve(&plan, settings.worker_channel);
     return run(&settings, &plan, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+    return command_main("hywait bench", bench_command, argc, argv);
 }

@@ -6,13 +6,12 @@
 #include <string.h>
 
 #include "engine/os/os.h"
-#include "tools/cli/checkup.h"
-#include "tools/cli/child.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/modules.h"
-#include "tools/cli/route.h"
+#include "tools/common/child.h"
+#include "tools/common/command.h"
 #include "tools/common/format.h"
+#include "tools/common/modules.h"
 #include "tools/common/text.h"
+#include "tools/doctor/checkup.h"
 #include "tools/dropin/opencl/front/platforms.h"
 
 #define CHECK_TIMEOUT_NS PLATFORMS_TIMEOUT_NS
@@ -22,26 +21,6 @@
 
 #define DURATION(ns) format_duration(ns).text
 #define PERCENT(share) format_percent(share).text
-
-struct loader_checkup {
-    struct loader loader;
-    struct route route;
-    bool layered;
-};
-
-static void check_loader(const void *unused, void *loader_checkup)
-{
-    struct loader_checkup *checkup = loader_checkup;
-    static char listing[16384];
-    char tool[PATH_MAX];
-    (void)unused;
-    checkup->loader = loader_by_name(LOADER_SONAME);
-    checkup->route = route_prepare(NULL);
-    if (find_module(MODULE_PLATFORMS, tool))
-        child_capture((const char *[]){tool, LOADER_SONAME, NULL}, NULL, listing, sizeof listing,
-                      CHECK_TIMEOUT_NS);
-    checkup->layered = strstr(listing, PLATFORMS_LAYERED);
-}
 
 static bool examine(const char *what, void (*check)(const void *, void *), const void *argument,
                     void *result, size_t size)
@@ -54,18 +33,15 @@ static bool examine(const char *what, void (*check)(const void *, void *), const
 
 static bool report_loader(void)
 {
-    static struct loader_checkup checkup;
+    static char listing[16384];
+    char launcher[PATH_MAX], tool[PATH_MAX];
     puts("Loader");
-    if (!examine("the loader", check_loader, NULL, &checkup, sizeof checkup))
-        return false;
-    printf("  %s %s layers.\n", text_make_printable(checkup.loader.path),
-           checkup.loader.has_layers ? "supports" : "has no support for");
-    if (checkup.route.outcome == ROUTE_SWAPPED)
-        printf("  'hywait run' puts %s in front, with the same platforms.\n"
-               "  OPENCL_LAYERS alone may do nothing here.\n",
-               text_make_printable(checkup.route.capable.path));
-    puts(checkup.layered ? "  The drop-in loads." : "  The drop-in does not load.");
-    return checkup.layered;
+    if (find_launcher(launcher) && find_module(MODULE_PLATFORMS, tool))
+        child_capture((const char *[]){launcher, "run", "--", tool, "libOpenCL.so.1", NULL}, NULL,
+                      listing, sizeof listing, CHECK_TIMEOUT_NS);
+    bool layered = strstr(listing, PLATFORMS_LAYERED);
+    puts(layered ? "  The drop-in loads." : "  The drop-in does not load.");
+    return layered;
 }
 
 static void report_host(void)
@@ -137,7 +113,7 @@ static void report_driver(unsigned index)
            prompt ? "prompt" : "late");
 }
 
-int doctor_command(int argc, char **argv)
+static int doctor_command(int argc, char **argv)
 {
     const struct argp parser = {.doc = "Measure this host, and say what hywait will gain on it."};
     if (argp_parse(&parser, argc, argv, 0, NULL, NULL))
@@ -157,4 +133,9 @@ int doctor_command(int argc, char **argv)
     if (count && !layered)
         puts("\nUntil the drop-in loads, only programs that link libhywait gain anything.");
     return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    return command_main("hywait doctor", doctor_command, argc, argv);
 }
