@@ -13,3 +13,5 @@ target_link_options(simgpu PRIVATE LINKER:-z,nodelete)
 set_target_properties(simgpu PROPERTIES OUTPUT_NAME hywait-simgpu
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HYWAIT_MODULE_DIR})
 install(TARGETS simgpu LIBRARY DESTINATION ${HYWAIT_MODULE_DIR})
+
+add_subdirectory(cuda)

@@ -82,13 +82,21 @@ static void start(cl_event event)
         event->start_ns = hywait__max(event->start_ns, device->free_ns);
         device->free_ns = event->start_ns + command->duration_ns;
     }
-    event->end_ns = event->start_ns + command->duration_ns;
+    event->end_ns = command->open_ended ? SIM_NEVER : event->start_ns + command->duration_ns;
     if (waiters_do_half_of(event) && !event->context->waiters)
         event->end_ns += command->duration_ns;
     event->stage = SIM_STARTED;
     event->queue->running++;
     LIST_INSERT_HEAD(&event->context->running, event, in_running);
     sim_schedule(SIM_DEVICE, event->end_ns, sim_end_command, event);
+}
+
+void sim_end_early(cl_event event, int64_t when_ns)
+{
+    if (event->stage != SIM_STARTED || when_ns >= event->end_ns)
+        return;
+    event->end_ns = hywait__max(when_ns, event->start_ns);
+    sim_reschedule(event, event->end_ns);
 }
 
 static void unblock(cl_event event, int64_t when_ns)
@@ -182,6 +190,8 @@ void sim_end_command(void *ended)
     sim_drop(command->held[0]);
     sim_drop(command->held[1]);
     sim.counters.busy_ns += command->duration_ns;
+    if (command->duration_ns)
+        sim.counters.last_end_ns = event->end_ns;
     if (event->queue)
         leave_queue(event);
     release_dependents(event);
@@ -233,7 +243,7 @@ static void depend_on_list(cl_event event, const struct sim_request *request)
     }
 }
 
-static void charge_enqueue(const struct sim_request *request)
+void sim_charge_enqueue(const struct sim_request *request)
 {
     bool marker = is_marker(request->type);
     sim.counters.commands++;
@@ -245,7 +255,7 @@ static void charge_enqueue(const struct sim_request *request)
         sim_charge(sim.costs.event_ns);
 }
 
-static cl_event add_command(const struct sim_request *request, const struct sim_command *command)
+cl_event sim_add_command(const struct sim_request *request, const struct sim_command *command)
 {
     cl_command_queue queue = request->queue;
     cl_event event = sim_create_event(queue->context, queue, request->type);
@@ -291,9 +301,9 @@ cl_int sim_check_request(const struct sim_request *request)
 
 cl_int sim_enqueue(const struct sim_request *request, const struct sim_command *command)
 {
-    charge_enqueue(request);
+    sim_charge_enqueue(request);
     sim_stall_for_room(request->queue);
-    cl_event event = add_command(request, command);
+    cl_event event = sim_add_command(request, command);
     cl_int result = CL_SUCCESS;
     if (request->blocking) {
         sim_wait(1, &event);

@@ -19,6 +19,7 @@ struct sim_command {
     int64_t duration_ns;
     cl_int outcome;
     bool touches_host;
+    bool open_ended; /* It runs until sim_end_early. */
     cl_mem held[2];
     /* Either may be NULL. Neither is called once the command has failed. */
     void (*on_start)(cl_event event);
@@ -103,16 +104,29 @@ cl_event sim_create_event(cl_context context, cl_command_queue queue, cl_command
 cl_int sim_check_request(const struct sim_request *request);
 /* Takes a request that passed the check. */
 cl_int sim_enqueue(const struct sim_request *request, const struct sim_command *command);
+/* The two halves of that which never block. The caller owns a reference to the event. */
+void sim_charge_enqueue(const struct sim_request *request);
+cl_event sim_add_command(const struct sim_request *request, const struct sim_command *command);
 /* Checks and enqueues a command that only keeps its place in the order. */
 cl_int sim_enqueue_nothing(const struct sim_request *request);
 void sim_flush(cl_command_queue queue);
 void sim_end_command(void *ended);
+void sim_end_early(cl_event event, int64_t when_ns); /* If it is running, and would end later. */
 /* Counts a thread into or out of the driver's wait, which sets the speed of a CPU device. */
 void sim_count_waiter(cl_context context, bool entering);
 /* The context of an event, which some drivers reach through its queue. */
 cl_context sim_context_of(cl_event event);
 
+/* queue.c: a queue at the start of an object of this size. */
+cl_command_queue sim_create_queue(cl_context context, cl_device_id device,
+                                  cl_command_queue_properties properties, size_t size,
+                                  void (*clean_up)(void *));
+
+/* launch.c: makes a command, whose arguments are set, play the kernel of this name. */
+void sim_cast_kernel(struct sim_command *command, const char *name);
+
 /* wait.c */
+void sim_count_wait(bool blocked, bool sleeping, int64_t since_ns);
 void sim_wait(size_t count, const cl_event *events);
 cl_int sim_finish(cl_command_queue queue);
 /* Blocks until the queue's commands are done, without counting as one of the program's waits. */

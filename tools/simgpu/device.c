@@ -180,6 +180,11 @@ static cl_int check_device(cl_device_id device)
     return sim_is(device, SIM_DEVICE_ID) ? CL_SUCCESS : CL_INVALID_DEVICE;
 }
 
+cl_device_id sim_device(unsigned index)
+{
+    return &all_devices[index];
+}
+
 void sim_forget_device_times(void)
 {
     for (size_t i = 0; i < SIM_COUNT(all_devices); i++)

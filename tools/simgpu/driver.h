@@ -41,8 +41,9 @@ struct sim_state {
     struct simgpu_costs costs;
     struct simgpu_host host;
     bool simulated;
-    int64_t now_ns;           /* As of the current call. */
-    size_t awaited_callbacks; /* Registered on commands, and not yet called. */
+    int64_t now_ns;            /* As of the current call. */
+    size_t awaited_callbacks;  /* Registered on commands, and not yet called. */
+    void (*poll_memory)(void); /* If set, it runs under the lock whenever time has passed. */
 };
 extern struct sim_state sim;
 
@@ -99,7 +100,13 @@ enum sim_kind {
     SIM_PROGRAM,
     SIM_KERNEL,
     SIM_EVENT,
-    SIM_DESTROYED_QUEUE /* Never freed, so that any use of it is caught. */
+    SIM_DESTROYED_QUEUE, /* Never freed, so that any use of it is caught. */
+    SIM_CUDA_STREAM,
+    SIM_CUDA_EVENT,
+    SIM_CUDA_MODULE,
+    SIM_CUDA_FUNCTION,
+    SIM_CUDA_GRAPH,
+    SIM_CUDA_GRAPH_EXEC
 };
 
 struct sim_object {
@@ -169,6 +176,7 @@ struct _cl_context {
 };
 
 cl_platform_id sim_platform(void);
+cl_device_id sim_device(unsigned index);
 bool sim_has_device(cl_context context, cl_device_id device);
 void sim_forget_device_times(void);
 

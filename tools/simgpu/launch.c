@@ -44,8 +44,9 @@ static bool starts_with(const char *name, const char *prefix)
     return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-static void cast_by_name(struct sim_command *command, const char *name)
+void sim_cast_kernel(struct sim_command *command, const char *name)
 {
+    static uint64_t launches;
     const cl_uint *values = command->kernel.values;
     if (starts_with(name, "busy_scheduled")) {
         command->on_start = take_from_schedule;
@@ -62,11 +63,12 @@ static void cast_by_name(struct sim_command *command, const char *name)
     } else {
         command->duration_ns = sim.costs.command_ns;
     }
+    if (sim.quirks.fail_every && ++launches % sim.quirks.fail_every == 0)
+        command->outcome = CL_OUT_OF_RESOURCES;
 }
 
 static struct sim_command describe_launch(cl_kernel kernel, size_t first_item, size_t item_count)
 {
-    static uint64_t launches;
     const struct sim_argument *arguments = kernel->arguments;
     cl_mem memory = arguments[0].memory;
     size_t size = memory ? memory->size : sim_svm_room(kernel->program->context, arguments[0].svm);
@@ -77,9 +79,7 @@ static struct sim_command describe_launch(cl_kernel kernel, size_t first_item, s
                    .first_item = first_item,
                    .item_count = item_count,
                    .values = {arguments[1].word, arguments[2].word, arguments[3].word}}};
-    cast_by_name(&command, kernel->signature->name);
-    if (sim.quirks.fail_every && ++launches % sim.quirks.fail_every == 0)
-        command.outcome = CL_OUT_OF_RESOURCES;
+    sim_cast_kernel(&command, kernel->signature->name);
     return command;
 }
 

@@ -10,6 +10,18 @@ static cl_int check_properties(cl_command_queue_properties properties)
     return properties & ~(cl_bitfield)SIM_QUEUE_PROPERTIES ? CL_INVALID_VALUE : CL_SUCCESS;
 }
 
+cl_command_queue sim_create_queue(cl_context context, cl_device_id device,
+                                  cl_command_queue_properties properties, size_t size,
+                                  void (*clean_up)(void *))
+{
+    cl_command_queue queue = sim_create(SIM_QUEUE, size, context, clean_up);
+    queue->context = context;
+    queue->device = device;
+    queue->properties = properties;
+    TAILQ_INIT(&queue->commands);
+    return queue;
+}
+
 static cl_command_queue create_queue(cl_context context, cl_device_id device,
                                      cl_command_queue_properties properties, cl_int *error)
 {
@@ -20,11 +32,7 @@ static cl_command_queue create_queue(cl_context context, cl_device_id device,
         return sim_result(NULL, CL_INVALID_DEVICE, error);
     if (check_properties(properties))
         return sim_result(NULL, check_properties(properties), error);
-    cl_command_queue queue = sim_create(SIM_QUEUE, sizeof *queue, context, NULL);
-    queue->context = context;
-    queue->device = device;
-    queue->properties = properties;
-    TAILQ_INIT(&queue->commands);
+    cl_command_queue queue = sim_create_queue(context, device, properties, sizeof *queue, NULL);
     return sim_result(queue, CL_SUCCESS, error);
 }
 

@@ -22,7 +22,8 @@ struct simgpu_counters {
     uint64_t blocked;   /* Those of them that found their work unfinished. */
     uint64_t callbacks; /* Registered on events. */
     uint64_t live_objects;
-    int64_t busy_ns; /* The durations of all commands that have ended. */
+    int64_t busy_ns;     /* The durations of all commands that have ended. */
+    int64_t last_end_ns; /* When the latest of them that took any time ended. */
     /* In simulated time only. */
     uint64_t wakeups;
     uint64_t pauses;          /* Of the host. */

@@ -125,6 +125,8 @@ void sim_catch_up(void)
         run_due(SIM_CALLBACKS);
         in_callback = false;
     }
+    if (sim.poll_memory)
+        sim.poll_memory();
 }
 
 int64_t sim_real_now_ns(void)

@@ -59,11 +59,11 @@ static void end_wait(cl_context context, cl_command_queue queue, uint64_t end_or
         sim_await_callbacks(context, end_order);
 }
 
-static void count_wait(bool blocked, int64_t since_ns)
+void sim_count_wait(bool blocked, bool sleeping, int64_t since_ns)
 {
     sim.counters.waits++;
     sim.counters.blocked += blocked;
-    if (blocked && sim.quirks.sleep_wait)
+    if (blocked && sleeping)
         sim_charge_sleep(since_ns);
     if (!blocked)
         sim_charge_cold_wait();
@@ -84,7 +84,7 @@ void sim_wait(size_t count, const cl_event *events)
         end_wait(event->context, event->queue, event->end_order);
         sim_drop(event);
     }
-    count_wait(blocked, since_ns);
+    sim_count_wait(blocked, sim.quirks.sleep_wait, since_ns);
 }
 
 void sim_drain(cl_command_queue queue)
@@ -110,7 +110,7 @@ cl_int sim_finish(cl_command_queue queue)
     sim_drain(queue);
     bool failed = sim.quirks.sticky_failure && queue->failed_marker_order > waited_order;
     end_wait(queue->context, queue, queue->last_end_order);
-    count_wait(blocked, since_ns);
+    sim_count_wait(blocked, sim.quirks.sleep_wait, since_ns);
     sim_drop(queue);
     return failed ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_SUCCESS;
 }
