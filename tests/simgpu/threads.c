@@ -46,8 +46,10 @@ static void *use_driver(void *unused)
 
 int main(void)
 {
-    const char *quirks[] = {"", "sleep-wait,prompt-callbacks",
-                            "sleep-wait,prompt-callbacks,batch,status-in-wait,shared-device"};
+    const char *quirks[] = {
+        "", "sleep-wait,prompt-callbacks",
+        "sleep-wait,prompt-callbacks,batch,status-in-wait,shared-device",
+        "ordered-callbacks,cpu-device,running-query,events-drop-queue,flush-drains,queue-depth=2"};
     for (size_t i = 0; i < COUNT_OF(quirks); i++) {
         pthread_t threads[THREADS];
         rig = rig_open(quirks[i]);
