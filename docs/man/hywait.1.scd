@@ -8,7 +8,7 @@ hywait - run an OpenCL program without its waits burning a core
 
 *hywait run* [_option_...] *--* _program_ [_argument_...]
 
-*hywait doctor*
+*hywait doctor* [*--json*]
 
 *hywait tune* [_option_...] _trace_
 
@@ -49,13 +49,19 @@ the same devices. Nothing is printed unless something is wrong.
 
 # DOCTOR
 
-Measures the loader, the host's timers and each driver for a few seconds, and
-says what hywait will gain, which may be nothing.
+Measures the host's timers, and each kind of device with and without *run*, for a
+few seconds. It says what hywait will gain, which may be nothing, and gives a
+*--queue* rule for each device. What it cannot tell, as on a busy host, it leaves
+out of the rule.
+
+*--json*
+	Print the findings as JSON.
 
 # TUNE
 
 Replays a trace through the policies in simulated time. For each queue it prints
-CPU time against lateness, and the *--policy* line to use.
+CPU time against lateness, and the *--policy* line to use. That is the recorded
+policy, unless another beats it by more than the noise.
 
 *--max-late* _time_, *--max-slowdown* _share_, *--max-cpu* _share_
 	Budgets that the chosen policy must meet.
@@ -64,7 +70,7 @@ CPU time against lateness, and the *--policy* line to use.
 	Try this in place of the usual range; may be repeated.
 
 *--plugin* _file_
-	Load a policy from a shared object, for *--policy* to name.
+	Also try the policy in this shared object.
 
 *--warm-up* _n_
 	Leave the first _n_ waits out of the figures.
@@ -84,10 +90,17 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 	or else the simulated one.
 
 *--quick*
-	A run of under 15 seconds.
+	A run of under 15 seconds, which shows the driver, the best other way of
+	waiting, and hywait. With *--full* it shows every table.
 
 *--methods* _list_, *--workloads* _list_
 	Run only these.
+
+*--plugin* _file_
+	Also run the policy in this shared object.
+
+*--compare-with* _hywait_
+	Also run the drop-in of another installation, given its _bin/hywait_.
 
 *--seed* _n_, *--scale* _factor_
 	Seed the workloads, and multiply their kernels' durations.

@@ -1,4 +1,6 @@
-hywait_add_suite(cli SOURCES text.c child.c plot.c job.c bound.c plan.c score.c command.c
-  LIBRARIES hywait_bench_parts)
-target_compile_definitions(test_cli PRIVATE HYWAIT_COMMAND="$<TARGET_FILE:hywait_cli>")
-add_dependencies(test_cli hywait_cli)
+hywait_add_suite(cli
+  SOURCES text.c child.c plot.c job.c bound.c plan.c score.c run.c command.c doctor.c
+  LIBRARIES hywait_bench_parts hywait_doctor_parts)
+target_compile_definitions(test_cli PRIVATE HYWAIT_COMMAND="$<TARGET_FILE:hywait_cli>"
+  PLUGIN="$<TARGET_FILE:example_most>" SIMGPU_PATH="$<TARGET_FILE:simgpu>")
+add_dependencies(test_cli hywait_cli example_most)

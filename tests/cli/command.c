@@ -6,21 +6,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "tests/cli/run.h"
 #include "tools/bench/report.h"
 #include "tools/common/child.h"
 
 TestSuite(command, .timeout = 120); /* As the others: Criterion 2.4.1 leaks if timeouts differ. */
-
-static char output[1 << 16];
-
-/* The arguments go through a shell, and both streams land in output. */
-static int hywait(const char *arguments)
-{
-    char line[512];
-    snprintf(line, sizeof line, "exec \"$0\" %s 2>&1", arguments);
-    const char *const argv[] = {"/bin/sh", "-c", line, HYWAIT_COMMAND, NULL};
-    return child_capture(argv, NULL, output, sizeof output, 100 * HYWAIT__SECOND);
-}
 
 /* The descriptor of the file that holds the report. */
 static int run_to_json(const char *arguments)
@@ -111,6 +101,60 @@ Test(command, the_drop_in_runs_the_scenarios)
     cr_assert(strstr(output, "drop-in/rule") && !strstr(output, "skipped"), "%s", output);
 }
 
+/* Sleeps of 5 ms through 65% of the kernel, and then of 170 us: 3 and at most 42. */
+Test(command, least_ends_a_long_wait_with_short_sleeps)
+{
+    json_t *report = report_of("--workloads steady-20ms --methods least");
+    const json_t *row = bench_row(report, "steady-20ms", "least");
+    cr_assert_eq(bench_median(row, "waits"), 30);
+    cr_assert_float_eq(bench_median(row, "wakeups"), 41, 4);
+    cr_assert_lt(bench_median(row, "late_ns"), 170e3);
+    json_decref(report);
+}
+
+Test(command, a_quick_run_answers_briefly_unless_asked_for_all)
+{
+    cr_assert_eq(hywait("bench --quick --device sim-time"), 0, "%s", output);
+    cr_assert(lines_of_output() < 25 && strstr(output, "lower than the best peer's"), "%s", output);
+    cr_assert_eq(hywait("bench --quick --full --device sim-time --rounds 1"), 0, "%s", output);
+    cr_assert(strstr(output, "agrona") && strstr(output, "best published"), "%s", output);
+}
+
+Test(command, a_plug_in_runs_beside_the_other_methods)
+{
+    json_t *report = report_of("--workloads steady-1ms --methods power --plugin " PLUGIN);
+    cr_assert(on_steady(report, "most", "wakeups") > 0 &&
+              on_steady(report, "power", "cost_ns") > 0);
+    json_decref(report);
+    cr_assert_eq(hywait("bench --quick --device sim-time --plugin " PLUGIN), 0, "%s", output);
+    cr_assert(lines_of_output() < 25 && strstr(output, "plug-in (most)"), "%s", output);
+}
+
+/* The stand-in for another installation runs its program with no drop-in, and must be caught. */
+Test(command, another_installation_runs_under_its_own_launcher)
+{
+    const char *run = "bench --device sim --workloads steady-60us --methods drop-in/finish "
+                      "--rounds 1 --cell-ms 1 --compare-with";
+    char line[512];
+    snprintf(line, sizeof line, "%s \"$0\"", run);
+    cr_assert_eq(hywait(line), 0, "%s", output);
+    cr_assert(strstr(output, "other/finish") && strstr(output, "/ other"), "%s", output);
+
+    int script = memfd_create("launcher", 0);
+    dprintf(script, "#!/bin/sh\nshift 4\nexec \"$@\"\n");
+    snprintf(line, sizeof line, "%s /dev/fd/%d", run, script);
+    cr_assert_eq(hywait(line), -EPIPE, "%s", output);
+    cr_assert(strstr(output, "other/finish: the drop-in is not in the path"), "%s", output);
+}
+
+Test(command, the_launcher_needs_no_opencl)
+{
+    setenv("LD_TRACE_LOADED_OBJECTS", "1", 1);
+    const char *const argv[] = {HYWAIT_COMMAND, NULL};
+    cr_assert_eq(child_capture(argv, NULL, output, sizeof output, CHILD_NO_TIMEOUT), 0);
+    cr_assert(strstr(output, "libc.so") && !strstr(output, "libOpenCL"), "%s", output);
+}
+
 Test(command, a_saved_report_can_be_plotted)
 {
     char line[128];
@@ -125,6 +169,10 @@ Test(command, bad_input_is_named)
     static const char *const cases[][2] = {
         {"frobnicate", "unknown command 'frobnicate'"},
         {"bench --suite nope", "no suite is called 'nope'"},
+        {"bench --plugin /dev/null", "cannot load the plug-in"},
+        {"bench --compare-with /dev/null", "takes the path of a hywait command"},
+        {"bench --compare-with \"$0\" --methods power", "needs a method under the drop-in"},
+        {"doctor extra", "hywait doctor: Too many arguments"},
         {"bench --scale nan", "--scale takes a number"},
         {"bench --rounds 1.5", "--rounds takes a whole number"},
         {"bench --workloads nope", "no workload is called 'nope'"},

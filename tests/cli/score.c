@@ -64,6 +64,29 @@ Test(score, a_method_that_failed_is_marked_and_not_scored)
     json_decref(report);
 }
 
+static json_t *row_of(const char *method, const char *group, double cpu_ns, double late_ns)
+{
+    return json_pack("{ss ss ss s{s{sf} s{sf} s{sf}}}", "workload", "x", "method", method, "group",
+                     group, "metrics", "cpu_ns", "median", cpu_ns, "late_ns", "median", late_ns,
+                     "cost_ns", "median", cpu_ns + 10 * late_ns);
+}
+
+Test(score, least_counts_as_a_peer_but_not_as_published_and_can_win_on_cpu_alone)
+{
+    json_t *report = json_pack(
+        "{s[s] s[ooo]}", "workloads", "x", "rows", row_of("balanced", "hywait", 39e3, 100),
+        row_of("least", SCORE_PEERS, 11e3, 900), row_of("pas", SCORE_PEERS, 30e3, 9e3));
+    json_t *score = score_report(report);
+    const json_t *workload = json_array_get(json_object_get(score, "workloads"), 0);
+    cr_assert_float_eq(field_number(workload, "gain_over_best_peer"), 0.5, 1e-9);
+    cr_assert_float_eq(field_number(workload, "gain_over_published"), 3, 1e-9);
+    const json_t *winners = json_object_get(workload, "peers_better_on_both");
+    cr_assert_eq(json_array_size(winners), 1);
+    cr_assert_str_eq(json_string_value(json_array_get(winners, 0)), "least");
+    json_decref(score);
+    json_decref(report);
+}
+
 Test(score, goals_are_judged_on_the_median)
 {
     json_t *report = make_report("");

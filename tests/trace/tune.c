@@ -187,6 +187,38 @@ Test(tune, gives_each_queue_its_own_policy)
     rig_close(&rig);
 }
 
+Test(tune, keeps_the_recorded_policy_against_one_that_is_no_better)
+{
+    struct rig rig = rig_open_simulated("", 1);
+    REQUIRE_OK(hywait_trace_start(TRACE));
+    run(&rig, &(struct program){0, 2 * MS, 4 * MS, .chain = 1}, "uring", 1);
+    REQUIRE_OK(hywait_trace_stop(NULL));
+    CHECK_EQUAL(shell("$0 tune " TRACE " --policy futex --policy futex,price=11 --policy uring"),
+                0);
+    CHECK_SAID("Keep uring:");
+    CHECK_SAID("Use: --policy uring\n");
+    rig_close(&rig);
+}
+
+Test(tune, replaces_a_policy_that_is_clearly_worse)
+{
+    struct rig rig = rig_open_simulated("", 1);
+    REQUIRE_OK(hywait_trace_start(TRACE));
+    run(&rig, &(struct program){0, 1 * MS, 1 * MS, .chain = 1}, "spin", 1);
+    REQUIRE_OK(hywait_trace_stop(NULL));
+    CHECK_EQUAL(shell("$0 tune " TRACE " --policy spin --policy balanced"), 0);
+    CHECK_SAID("Use: --policy balanced\n");
+    cr_assert_null(strstr(shell_output(), "Keep"));
+    rig_close(&rig);
+}
+
+Test(tune, tries_a_plug_in_unasked_and_names_its_file_if_it_wins)
+{
+    record_steady(100, "step");
+    CHECK_EQUAL(shell("$0 tune " TRACE " --plugin " PLUGIN " --policy spin"), 0);
+    CHECK_SAID("Use: --plugin '" PLUGIN "' --policy most\n");
+}
+
 Test(tune, samples_a_long_trace)
 {
     record_steady(9000, "step");

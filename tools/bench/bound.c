@@ -70,20 +70,21 @@ static void measure_sleeps(struct sleep_costs *costs)
 static void measure_launches(struct host *host, const struct bench_device *device)
 {
     double enqueue_ns[LAUNCH_TRIALS], transit_ns[LAUNCH_TRIALS];
-    cl_command_queue queue = bench_queue(device, 0);
-    cl_kernel kernel = bench_kernel(device, 0);
+    const struct bench_api *api = device->api;
+    struct bench_stream stream = api->open_stream(device, BENCH_PLAIN_EVENTS, NULL);
+    void *kernel = bench_kernel(device, 0);
     for (size_t trial = 0; trial < LAUNCH_TRIALS; trial++) {
         int64_t start_ns = hywait__now();
-        bench_launch(queue, kernel, NULL);
+        api->launch(&stream, kernel, 1, 0);
         int64_t enqueued_ns = hywait__now();
-        bench_check_cl(clFinish(queue), "clFinish");
+        api->wait(&stream);
         transit_ns[trial] = (double)(hywait__now() - enqueued_ns);
         enqueue_ns[trial] = (double)(enqueued_ns - start_ns);
     }
     host->enqueue_ns = quantile(enqueue_ns, LAUNCH_TRIALS, 0.5);
     host->transit_ns = quantile(transit_ns, LAUNCH_TRIALS, 0.5);
-    clReleaseKernel(kernel);
-    clReleaseCommandQueue(queue);
+    api->release_kernel(kernel);
+    api->close_stream(&stream);
 }
 
 static double bound_for_job(const struct job *job, const struct host *host)

@@ -58,18 +58,18 @@ static void await_marker(struct producer *producer, int64_t queued_behind_ns)
     if (!producer->marker)
         return;
     if (producer->way == DRIVER)
-        bench_check_cl(clWaitForEvents(1, &producer->marker), "clWaitForEvents");
+        bench_check_cl(opencl.clWaitForEvents(1, &producer->marker), "clWaitForEvents");
     for (;;) {
         cl_int status;
-        bench_check_cl(clGetEventInfo(producer->marker, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                      sizeof status, &status, NULL),
+        bench_check_cl(opencl.clGetEventInfo(producer->marker, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                             sizeof status, &status, NULL),
                        "clGetEventInfo");
         if (status <= CL_COMPLETE)
             break;
         if (producer->way == GPUOWL)
             bench_sleep(queued_behind_ns * 2 / 5);
     }
-    clReleaseEvent(producer->marker);
+    opencl.clReleaseEvent(producer->marker);
     producer->marker = NULL;
 }
 
@@ -84,8 +84,9 @@ static void pace_by_markers(struct producer *producer, size_t enqueued)
     if ((int64_t)enqueued % batch != 0)
         return;
     cl_event marker;
-    bench_check_cl(clEnqueueMarkerWithWaitList(producer->queue, 0, NULL, &marker), "a marker");
-    bench_check_cl(clFlush(producer->queue), "clFlush");
+    bench_check_cl(opencl.clEnqueueMarkerWithWaitList(producer->queue, 0, NULL, &marker),
+                   "a marker");
+    bench_check_cl(opencl.clFlush(producer->queue), "clFlush");
     await_marker(producer, batch * producer->kernel_ns);
     producer->marker = marker;
 }
@@ -132,7 +133,7 @@ static void run(struct producer *producer, int64_t duration_ns, struct bench_sam
     struct bench_usage start = bench_usage_now();
     int64_t enqueuing_ns = produce(producer, count, enqueued_ns);
     struct bench_usage used = bench_usage_since(start);
-    bench_check_cl(clFinish(producer->queue), "clFinish");
+    bench_check_cl(opencl.clFinish(producer->queue), "clFinish");
     emit_in_flight(sample, enqueued_ns, count, hywait__now());
     await_marker(producer, 0);
     bench_emit_usage(sample, used, count);
@@ -164,8 +165,8 @@ static void release(void *state)
     struct producer *producer = state;
     if (producer->attached)
         hywait_detach(producer->attached);
-    clReleaseKernel(producer->kernel);
-    clReleaseCommandQueue(producer->queue);
+    opencl.clReleaseKernel(producer->kernel);
+    opencl.clReleaseCommandQueue(producer->queue);
     free(producer);
 }
 

@@ -8,7 +8,7 @@
 #define MEAN_STEPS 256
 #define LEAST_MEASURED 5
 #define MOST_MEASURED 1000000
-#define MOST_NEW_KERNELS 20 /* In a round, as each has to be compiled. */
+#define MOST_NEW_KERNELS JOB_FULL_CELL_STEPS /* In a round, as each has to be compiled. */
 
 /* The first warm-up lets the slowest learner among the peers, pas, settle. */
 #define LEAST_FIRST_WARM_UP 16
@@ -198,7 +198,8 @@ static size_t steps_in(const struct job *job, double time_ns, size_t least)
 
 struct segment job_segment(const struct job *job, int64_t cell_ns, unsigned round)
 {
-    size_t measured = steps_in(job, (double)cell_ns, LEAST_MEASURED);
+    int64_t least = JOB_FULL_CELL_STEPS * hywait__min(cell_ns, JOB_FULL_CELL_NS) / JOB_FULL_CELL_NS;
+    size_t measured = steps_in(job, (double)cell_ns, (size_t)hywait__max(least, LEAST_MEASURED));
     size_t first_warm_up = steps_in(job, 0.6 * (double)cell_ns, LEAST_FIRST_WARM_UP);
     size_t later_warm_up = steps_in(job, 0.05 * (double)cell_ns, LEAST_LATER_WARM_UP);
     if (round == 0)

@@ -9,6 +9,10 @@
 
 #define JOB_MAX_QUEUES 2
 
+/* A cell of this length or more measures at least so many steps; a shorter one, in proportion. */
+#define JOB_FULL_CELL_NS (32 * HYWAIT__MS)
+#define JOB_FULL_CELL_STEPS 30
+
 struct launch {
     size_t kernel;
     int64_t duration_ns;

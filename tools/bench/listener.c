@@ -101,9 +101,9 @@ void listener_release(void *state)
     for (size_t i = 0; i < listener->source_count; i++) {
         if (listener->sources[i].attached)
             hywait_detach(listener->sources[i].attached);
-        clReleaseCommandQueue(listener->sources[i].queue);
+        opencl.clReleaseCommandQueue(listener->sources[i].queue);
     }
-    clReleaseKernel(listener->kernel);
+    opencl.clReleaseKernel(listener->kernel);
     close(listener->loop);
     close(listener->pipe[0]);
     close(listener->pipe[1]);
@@ -126,14 +126,14 @@ void listener_launch(struct listener *listener, size_t queue)
         bench_launch_attached(source->attached, listener->kernel, &source->event);
     else
         bench_launch(source->queue, listener->kernel, &source->event);
-    bench_check_cl(clFlush(source->queue), "clFlush");
+    bench_check_cl(opencl.clFlush(source->queue), "clFlush");
     source->submitted_ns = hywait__now();
     if (listener->port)
         bench_check(hywait_port_add(listener->port, source->event, queue, NULL), "hywait_port_add");
     else if (listener->way == LISTEN_CALLBACK)
         bench_check(hywait_on_event(source->event, on_end, source, NULL, NULL), "hywait_on_event");
     else if (listener->way == LISTEN_DRIVER_CALLBACK)
-        bench_check_cl(clSetEventCallback(source->event, CL_COMPLETE, on_end, source),
+        bench_check_cl(opencl.clSetEventCallback(source->event, CL_COMPLETE, on_end, source),
                        "clSetEventCallback");
 }
 
@@ -144,8 +144,8 @@ static size_t query_all(struct listener *listener, struct ending *endings)
         cl_event event = listener->sources[i].event;
         cl_int status = CL_QUEUED;
         if (event)
-            bench_check_cl(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                          &status, NULL),
+            bench_check_cl(opencl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                 sizeof status, &status, NULL),
                            "clGetEventInfo");
         if (status <= CL_COMPLETE)
             endings[count++] = (struct ending){i, hywait__now(), status};
@@ -195,7 +195,7 @@ size_t listener_wait(struct listener *listener, struct heard heard[LISTENER_MAX_
     for (size_t i = 0; i < count; i++) {
         struct source *source = &listener->sources[endings[i].queue];
         bench_check_cl(endings[i].status, "the kernel");
-        clReleaseEvent(source->event);
+        opencl.clReleaseEvent(source->event);
         source->event = NULL;
         heard[i] = (struct heard){endings[i].queue, endings[i].at_ns - source->submitted_ns};
     }

@@ -48,7 +48,7 @@ static bool prepare(const struct bench_cell *cell, struct loop *loop)
     if (!queue) {
         cl_command_queue handle = bench_queue(cell->device, 0);
         bench_check(hywait_attach(handle, cell->method->policy, &queue), "hywait_attach");
-        clReleaseCommandQueue(handle);
+        opencl.clReleaseCommandQueue(handle);
     }
     int error = program ? 0 : hywait_mailbox_build(queue, loop_kernels, NULL, &program);
     if (error == -ENOTSUP)
@@ -60,7 +60,7 @@ static bool prepare(const struct bench_cell *cell, struct loop *loop)
     size_t size = cell->workload->size;
     *loop = (struct loop){.queue = queue, .size = size, .work_items = size ? size / 16 : 1};
     const char *name = loop->work_items == 1 ? way->item_kernel : way->group_kernel;
-    loop->kernel = clCreateKernel(program, name, &code);
+    loop->kernel = opencl.clCreateKernel(program, name, &code);
     bench_check_cl(code, "clCreateKernel");
     return true;
 }
@@ -124,7 +124,7 @@ static void measure(struct bench_cell *cell)
         times_ns[count++] = exchange(cell, &loop, &random);
     while (count < most && hywait__now() < end_ns);
     way->close(&loop);
-    clReleaseKernel(loop.kernel);
+    opencl.clReleaseKernel(loop.kernel);
 
     emit_times(&cell->sample, times_ns, count);
     free(times_ns);

@@ -118,13 +118,14 @@ const char loop_kernels[] = EXPANDED_TEXT(
 
 static void set_argument(const struct loop *loop, cl_uint index, size_t size, const void *value)
 {
-    bench_check_cl(clSetKernelArg(loop->kernel, index, size, value), "clSetKernelArg");
+    bench_check_cl(opencl.clSetKernelArg(loop->kernel, index, size, value), "clSetKernelArg");
 }
 
 static void launch(const struct loop *loop)
 {
-    bench_check_cl(clEnqueueNDRangeKernel(loop->queue->handle, loop->kernel, 1, NULL,
-                                          &loop->work_items, &loop->work_items, 0, NULL, NULL),
+    bench_check_cl(opencl.clEnqueueNDRangeKernel(loop->queue->handle, loop->kernel, 1, NULL,
+                                                 &loop->work_items, &loop->work_items, 0, NULL,
+                                                 NULL),
                    "clEnqueueNDRangeKernel");
 }
 
@@ -137,19 +138,19 @@ static void open_launching(struct loop *loop, const struct bench_device *device)
 static void write_launch_read(struct loop *loop, const uint32_t *request, uint32_t *reply)
 {
     cl_command_queue queue = loop->queue->handle;
-    bench_check_cl(
-        clEnqueueWriteBuffer(queue, loop->buffer, CL_FALSE, 0, loop->size, request, 0, NULL, NULL),
-        "clEnqueueWriteBuffer");
+    bench_check_cl(opencl.clEnqueueWriteBuffer(queue, loop->buffer, CL_FALSE, 0, loop->size,
+                                               request, 0, NULL, NULL),
+                   "clEnqueueWriteBuffer");
     set_argument(loop, 1, sizeof loop->served, &loop->served);
     launch(loop);
-    bench_check_cl(
-        clEnqueueReadBuffer(queue, loop->buffer, CL_TRUE, 0, loop->size, reply, 0, NULL, NULL),
-        "clEnqueueReadBuffer");
+    bench_check_cl(opencl.clEnqueueReadBuffer(queue, loop->buffer, CL_TRUE, 0, loop->size, reply, 0,
+                                              NULL, NULL),
+                   "clEnqueueReadBuffer");
 }
 
 static void release_buffer(struct loop *loop)
 {
-    clReleaseMemObject(loop->buffer);
+    opencl.clReleaseMemObject(loop->buffer);
 }
 
 static void open_resident(struct loop *loop, const struct bench_device *device)
@@ -163,14 +164,14 @@ static void open_resident(struct loop *loop, const struct bench_device *device)
     set_argument(loop, 1, sizeof most_polls, &most_polls);
     set_argument(loop, 2, sizeof size, &size);
     launch(loop);
-    bench_check_cl(clFlush(loop->queue->handle), "clFlush");
+    bench_check_cl(opencl.clFlush(loop->queue->handle), "clFlush");
 }
 
 static void close_resident(struct loop *loop)
 {
     for (size_t i = 0; i < HYWAIT__UNITS; i++)
         atomic_store(&loop->shared.wire->request_body[i], (uint64_t)STOP << 32 | STOP);
-    bench_check_cl(clFinish(loop->queue->handle), "clFinish");
+    bench_check_cl(opencl.clFinish(loop->queue->handle), "clFinish");
     hywait__shared_destroy(&loop->shared, loop->queue->handle, NULL);
 }
 

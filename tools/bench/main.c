@@ -13,6 +13,8 @@
 #include "tools/bench/score.h"
 #include "tools/bench/suites.h"
 #include "tools/common/command.h"
+#include "tools/common/files.h"
+#include "tools/common/plugin.h"
 #include "tools/common/text.h"
 
 struct settings {
@@ -26,6 +28,9 @@ enum {
     OPTION_SUITE = 256,
     OPTION_DEVICE,
     OPTION_QUICK,
+    OPTION_FULL,
+    OPTION_PLUGIN,
+    OPTION_COMPARE_WITH,
     OPTION_METHODS,
     OPTION_WORKLOADS,
     OPTION_SEED,
@@ -44,9 +49,12 @@ static const struct argp_option option_table[] = {
     {"suite", OPTION_SUITE, "NAME", 0, "One of the suites below (default: wait)", 0},
     {"device", OPTION_DEVICE, "D", 0,
      "Part of a device's name, its index, sim, or sim-time (default: a GPU, or else sim)", 0},
-    {"quick", OPTION_QUICK, 0, 0, "A short run, of under 15 s", 0},
+    {"quick", OPTION_QUICK, 0, 0, "A short run, of under 15 s, and a short answer", 0},
     {"methods", OPTION_METHODS, "LIST", 0, "Methods, groups of them, POLICY or drop-in:POLICY", 0},
     {"workloads", OPTION_WORKLOADS, "LIST", 0, "Workloads, or their first words", 0},
+    {"plugin", OPTION_PLUGIN, "FILE", 0, "Also run the policy in this shared object", 0},
+    {"compare-with", OPTION_COMPARE_WITH, "HYWAIT", 0,
+     "Also run the drop-in of another installation, given its bin/hywait", 0},
     {0, 0, 0, 0, "The job:", 2},
     {"seed", OPTION_SEED, "N", 0, "Seeds the workloads (default: 1)", 0},
     {"scale", OPTION_SCALE, "X", 0, "Multiplies the kernels' durations (default: 1)", 0},
@@ -54,6 +62,7 @@ static const struct argp_option option_table[] = {
     {"cell-ms", OPTION_CELL_MS, "MS", 0, "How long each such run aims to take", 0},
     {"count", OPTION_COUNT, "N", 0, "Or how many exchanges it makes, in the loop suite", 0},
     {0, 0, 0, 0, "Output:", 3},
+    {"full", OPTION_FULL, 0, 0, "Print every table, even of a quick run", 0},
     {"json", OPTION_JSON, "FILE", 0, "Save every figure", 0},
     {"plot", OPTION_PLOT, "FILE.svg", 0, "Draw CPU against lateness", 0},
     {"from", OPTION_FROM, "FILE", 0, "Run nothing, and plot what --json saved", 0},
@@ -98,6 +107,29 @@ static const struct bench_suite *parse_suite(char *name)
     exit(EXIT_USAGE);
 }
 
+static void take_plugin(struct argp_state *state, struct bench_options *options, const char *path)
+{
+    if (options->plugin)
+        argp_error(state, "a run takes one --plugin");
+    options->plugin = path;
+    options->plugin_policy = plugin_load(path);
+    if (!options->plugin_policy)
+        argp_error(state, "--plugin: %s", hywait_last_error());
+}
+
+static void check_options(struct argp_state *state, const struct settings *settings)
+{
+    const struct bench_options *options = &settings->options;
+    if (options->plugin && !settings->suite->method_for_policy)
+        argp_error(state, "the %s suite takes no --plugin", settings->suite->name);
+    if (options->count && !settings->suite->counts)
+        argp_error(state, "the %s suite takes no --count", settings->suite->name);
+    if (settings->from && (!settings->plot || settings->json))
+        argp_error(state, "--from goes with --plot, and not with --json");
+    if (settings->plot && !settings->from && settings->suite->conclude != score_conclude)
+        argp_error(state, "the %s suite has no plot", settings->suite->name);
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct settings *settings = state->input;
@@ -112,6 +144,18 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_QUICK:
         options->quick = true;
+        return 0;
+    case OPTION_FULL:
+        options->full = true;
+        return 0;
+    case OPTION_PLUGIN:
+        take_plugin(state, options, hywait__trim(text));
+        return 0;
+    case OPTION_COMPARE_WITH:
+        options->other_launcher = hywait__trim(text);
+        if (!is_program(options->other_launcher))
+            argp_error(state, "--compare-with takes the path of a hywait command, not '%s'",
+                       text_make_printable(text));
         return 0;
     case OPTION_METHODS:
         options->methods = text;
@@ -148,12 +192,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         settings->worker_channel = (int)parse_whole(state, "--worker", text, 0, INT32_MAX);
         return 0;
     case ARGP_KEY_END:
-        if (options->count && !settings->suite->counts)
-            argp_error(state, "the %s suite takes no --count", settings->suite->name);
-        if (settings->from && (!settings->plot || settings->json))
-            argp_error(state, "--from goes with --plot, and not with --json");
-        if (settings->plot && !settings->from && settings->suite->conclude != score_conclude)
-            argp_error(state, "the %s suite has no plot", settings->suite->name);
+        check_options(state, settings);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -237,7 +276,7 @@ static void print_heading(const struct bench_plan *plan, const struct bench_choi
 static int run(struct settings *settings, const struct bench_plan *plan, char *const *arguments)
 {
     struct bench_choice choice;
-    if (!bench_choose_device(plan->options.device, &choice))
+    if (!bench_choose_device(plan->options.api, plan->options.device, &choice))
         return EXIT_FAILURE;
     require_writable(settings->json);
     require_writable(settings->plot);

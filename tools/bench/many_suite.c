@@ -111,36 +111,36 @@ static void measure_backlog(struct bench_cell *cell)
 {
     size_t count = cell->workload->size;
     cl_int code;
-    cl_event gate = clCreateUserEvent(cell->device->context, &code);
+    cl_event gate = opencl.clCreateUserEvent(cell->device->context, &code);
     bench_check_cl(code, "clCreateUserEvent");
     cl_kernel kernel = bench_kernel(cell->device, 0);
     cl_command_queue queues[BACKLOG_QUEUES];
     for (size_t i = 0; i < BACKLOG_QUEUES; i++) {
         queues[i] = bench_queue(cell->device, 0);
-        bench_check_cl(clEnqueueBarrierWithWaitList(queues[i], 1, &gate, NULL), "a barrier");
+        bench_check_cl(opencl.clEnqueueBarrierWithWaitList(queues[i], 1, &gate, NULL), "a barrier");
     }
     cl_event *events = bench_allocate(count, sizeof *events);
     for (size_t i = 0; i < count; i++)
         bench_launch(queues[i % BACKLOG_QUEUES], kernel, &events[i]);
     for (size_t i = 0; i < BACKLOG_QUEUES; i++)
-        bench_check_cl(clFlush(queues[i]), "clFlush");
+        bench_check_cl(opencl.clFlush(queues[i]), "clFlush");
 
     hywait_port *port;
     bench_check(hywait_port_create_threadless(&port), "hywait_port_create_threadless");
     bench_emit(&cell->sample, "entry_bytes", add_all(port, events, count) / (double)count);
-    bench_check_cl(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+    bench_check_cl(opencl.clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
     for (size_t i = 0; i < BACKLOG_QUEUES; i++)
-        bench_check_cl(clFinish(queues[i]), "clFinish");
+        bench_check_cl(opencl.clFinish(queues[i]), "clFinish");
     bench_emit(&cell->sample, "completion_ns", drain_all(port, count) / (double)count);
 
     hywait_port_destroy(port);
     for (size_t i = 0; i < count; i++)
-        clReleaseEvent(events[i]);
+        opencl.clReleaseEvent(events[i]);
     for (size_t i = 0; i < BACKLOG_QUEUES; i++)
-        clReleaseCommandQueue(queues[i]);
+        opencl.clReleaseCommandQueue(queues[i]);
     free(events);
-    clReleaseKernel(kernel);
-    clReleaseEvent(gate);
+    opencl.clReleaseKernel(kernel);
+    opencl.clReleaseEvent(gate);
 }
 
 static void measure(struct bench_cell *cell)

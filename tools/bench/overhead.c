@@ -10,16 +10,15 @@
 #define SIMULATED_HABITS "spin-wait"
 
 #define BATCH 1000
-#define ARGUMENTS 4
 #define TRANSFER_SIZE 64
 #define TINY_KERNEL_NS (10 * HYWAIT__US)
 #define OPERATION_NS (10 * HYWAIT__US) /* Roughly; it only sizes cells. */
 
 struct rig {
-    cl_command_queue queue;
-    cl_kernel empty, tiny;
-    cl_mem buffer;
-    cl_uint launches;
+    const struct bench_api *api;
+    struct bench_stream stream;
+    void *empty, *tiny, *buffer;
+    uint32_t launches;
 };
 
 /* Each does BATCH operations, and returns the time that counts. */
@@ -32,13 +31,11 @@ static int64_t launch_with_arguments(struct rig *rig)
 {
     int64_t start_ns = hywait__now();
     for (int i = 0; i < BATCH; i++, rig->launches++) {
-        for (cl_uint index = 0; index < ARGUMENTS; index++)
-            bench_check_cl(clSetKernelArg(rig->empty, index, sizeof rig->launches, &rig->launches),
-                           "clSetKernelArg");
-        bench_launch(rig->queue, rig->empty, NULL);
+        rig->api->set_arguments(rig->empty, rig->launches);
+        rig->api->launch(&rig->stream, rig->empty, 1, 0);
     }
     int64_t enqueuing_ns = hywait__now() - start_ns;
-    bench_check_cl(clFinish(rig->queue), "clFinish");
+    rig->api->wait(&rig->stream);
     return enqueuing_ns;
 }
 
@@ -46,8 +43,8 @@ static int64_t run_tiny_kernels(struct rig *rig)
 {
     int64_t start_ns = hywait__now();
     for (int i = 0; i < BATCH; i++)
-        bench_launch(rig->queue, rig->tiny, NULL);
-    bench_check_cl(clFinish(rig->queue), "clFinish");
+        rig->api->launch(&rig->stream, rig->tiny, 1, 0);
+    rig->api->wait(&rig->stream);
     return hywait__now() - start_ns;
 }
 
@@ -55,8 +52,8 @@ static int64_t wait_for_tiny_kernels(struct rig *rig)
 {
     int64_t start_ns = hywait__now();
     for (int i = 0; i < BATCH; i++) {
-        bench_launch(rig->queue, rig->tiny, NULL);
-        bench_check_cl(clFinish(rig->queue), "clFinish");
+        rig->api->launch(&rig->stream, rig->tiny, 1, 0);
+        rig->api->wait(&rig->stream);
     }
     return hywait__now() - start_ns;
 }
@@ -65,12 +62,12 @@ static int64_t transfer(struct rig *rig, bool reading)
 {
     char bytes[TRANSFER_SIZE] = {0};
     int64_t start_ns = hywait__now();
-    for (int i = 0; i < BATCH; i++)
-        bench_check_cl(reading ? clEnqueueReadBuffer(rig->queue, rig->buffer, CL_TRUE, 0,
-                                                     sizeof bytes, bytes, 0, NULL, NULL)
-                               : clEnqueueWriteBuffer(rig->queue, rig->buffer, CL_TRUE, 0,
-                                                      sizeof bytes, bytes, 0, NULL, NULL),
-                       "a blocking transfer");
+    for (int i = 0; i < BATCH; i++) {
+        if (reading)
+            rig->api->read(&rig->stream, rig->buffer, bytes, sizeof bytes);
+        else
+            rig->api->write(&rig->stream, rig->buffer, bytes, sizeof bytes);
+    }
     return hywait__now() - start_ns;
 }
 
@@ -130,20 +127,22 @@ static struct rig *create_rig(const struct bench_cell *cell)
 {
     static const char zeroes[TRANSFER_SIZE];
     struct rig *rig = bench_allocate(1, sizeof *rig);
-    rig->queue = bench_queue(cell->device, 0);
-    rig->empty = bench_empty_kernel(cell->device);
+    rig->api = cell->device->api;
+    rig->stream = rig->api->open_stream(cell->device, BENCH_PLAIN_EVENTS, NULL);
+    rig->empty = rig->api->empty_kernel(cell->device);
     rig->tiny = bench_kernel(cell->device, (int64_t)(TINY_KERNEL_NS * cell->options->scale));
-    rig->buffer = bench_buffer(cell->device, sizeof zeroes, zeroes);
+    rig->buffer = rig->api->create_buffer(cell->device, sizeof zeroes);
+    rig->api->write(&rig->stream, rig->buffer, zeroes, sizeof zeroes);
     return rig;
 }
 
 static void release_rig(void *state)
 {
     struct rig *rig = state;
-    clReleaseMemObject(rig->buffer);
-    clReleaseKernel(rig->tiny);
-    clReleaseKernel(rig->empty);
-    clReleaseCommandQueue(rig->queue);
+    rig->api->release_buffer(rig->buffer);
+    rig->api->release_kernel(rig->tiny);
+    rig->api->release_kernel(rig->empty);
+    rig->api->close_stream(&rig->stream);
     free(rig);
 }
 

@@ -11,6 +11,16 @@ static void sleep_for(double duration_ns)
         bench_sleep((int64_t)duration_ns);
 }
 
+static bool is_done(const struct peer_wait *wait)
+{
+    return wait->stream->api->is_done(wait->stream);
+}
+
+static double elapsed_ns(const struct peer_wait *wait)
+{
+    return (double)(hywait__now() - wait->start_ns);
+}
+
 static size_t remembered(const struct peer_memory *memory)
 {
     return memory->waits < PEER_HISTORY ? memory->waits : PEER_HISTORY;
@@ -21,27 +31,18 @@ static void remember(const struct peer_wait *wait, double waited_ns)
     wait->memory->history_ns[wait->memory->waits % PEER_HISTORY] = waited_ns;
 }
 
-static void CL_CALLBACK announce(cl_event event, cl_int status, void *completions)
-{
-    (void)event;
-    (void)status;
-    atomic_fetch_add((_Atomic uint32_t *)completions, 1);
-    hywait__futex_wake(completions);
-}
-
 static void pause_for_callback(const struct peer_wait *wait)
 {
     static _Atomic uint32_t completions; /* The callback may still touch it after we return. */
     uint32_t before = atomic_load(&completions);
-    bench_check_cl(clSetEventCallback(wait->event, CL_COMPLETE, announce, (void *)&completions),
-                   "clSetEventCallback");
+    wait->stream->api->call_back(wait->stream, &completions);
     while (atomic_load(&completions) == before)
         hywait__futex_sleep(&completions, before, HYWAIT_FOREVER);
 }
 
 static void pause_polling(const struct peer_wait *wait)
 {
-    while (!bench_is_final(wait->event))
+    while (!is_done(wait))
         sleep_for(wait->peer->parameter);
 }
 
@@ -49,7 +50,7 @@ static void pause_agrona(const struct peer_wait *wait)
 {
     const uint64_t spins = 10, yields = 5;
     double sleep_ns = 1e3;
-    for (uint64_t idles = 0; !bench_is_final(wait->event); idles++) {
+    for (uint64_t idles = 0; !is_done(wait); idles++) {
         if (idles < spins) {
             hywait__relax();
         } else if (idles < spins + yields) {
@@ -70,54 +71,46 @@ static void pause_half_mean(const struct peer_wait *wait)
     sleep_for(mean_ns / 2);
 }
 
-static double least_wait_ns(const struct peer_memory *memory)
+/* Of the latest count waits; 0 before the first. */
+static double least_wait_ns(const struct peer_memory *memory, size_t count)
 {
-    double least_ns = memory->history_ns[0];
-    for (size_t i = 1; i < remembered(memory); i++)
-        least_ns = fmin(least_ns, memory->history_ns[i]);
+    double least_ns = memory->waits ? INFINITY : 0;
+    for (size_t age = 1; age <= count && age <= memory->waits; age++)
+        least_ns = fmin(least_ns, memory->history_ns[(memory->waits - age) % PEER_HISTORY]);
     return least_ns;
 }
 
 static void pause_john(const struct peer_wait *wait)
 {
-    double sleep_ns = least_wait_ns(wait->memory) / 1.024;
+    double sleep_ns = least_wait_ns(wait->memory, PEER_HISTORY) / 1.024;
     if (sleep_ns >= 1e6)
         sleep_for(sleep_ns);
 }
 
 static void learn_john(const struct peer_wait *wait, double waited_ns)
 {
-    bool overslept = waited_ns < least_wait_ns(wait->memory) / 1.012;
+    bool overslept = waited_ns < least_wait_ns(wait->memory, PEER_HISTORY) / 1.012;
     remember(wait, overslept ? waited_ns * 7 / 8 : waited_ns);
 }
 
 static void pause_hashcat(const struct peer_wait *wait)
 {
     double damping = wait->peer->parameter;
-    for (long left = (long)(1 / damping); left && !bench_is_final(wait->event); left--)
+    for (long left = (long)(1 / damping); left && !is_done(wait); left--)
         sleep_for(damping * wait->memory->estimate_ns);
-}
-
-static cl_ulong timestamp_ns(cl_event event, cl_profiling_info moment)
-{
-    cl_ulong time_ns = 0;
-    bench_check_cl(clGetEventProfilingInfo(event, moment, sizeof time_ns, &time_ns, NULL),
-                   "clGetEventProfilingInfo");
-    return time_ns;
 }
 
 static void learn_hashcat(const struct peer_wait *wait, double waited_ns)
 {
     (void)waited_ns;
-    wait->memory->estimate_ns = (double)(timestamp_ns(wait->event, CL_PROFILING_COMMAND_END) -
-                                         timestamp_ns(wait->event, CL_PROFILING_COMMAND_START));
+    wait->memory->estimate_ns = wait->stream->api->device_ns(wait->stream);
 }
 
 static void pause_silentarmy(const struct peer_wait *wait)
 {
     for (;;) {
-        double left_ns = wait->memory->estimate_ns - (double)(hywait__now() - wait->start_ns);
-        if (left_ns <= 0 || bench_is_final(wait->event))
+        double left_ns = wait->memory->estimate_ns - elapsed_ns(wait);
+        if (left_ns <= 0 || is_done(wait))
             return;
         sleep_for(0.6 * left_ns);
     }
@@ -134,7 +127,7 @@ static void pause_pas(const struct peer_wait *wait)
     if (!memory->waits)
         return;
     sleep_for(memory->estimate_ns);
-    bool overslept = bench_is_final(wait->event);
+    bool overslept = is_done(wait);
     if (overslept == memory->overslept)
         memory->adjustment += overslept ? -0.1 : 0.01;
     else
@@ -151,6 +144,41 @@ static void learn_pas(const struct peer_wait *wait, double waited_ns)
         *wait->memory = (struct peer_memory){.estimate_ns = waited_ns / 2, .adjustment = 1};
 }
 
+/* Tuned by hand for this benchmark's cost on an H100. Its tail of short sleeps warms the core. */
+static void pause_least(const struct peer_wait *wait)
+{
+    const double deep_ns = 5e6, short_ns = 170e3, spin_past_ns = 40e3;
+    double least_ns = least_wait_ns(wait->memory, 8);
+    double tail_from_ns = 0.65 * least_ns, aim_ns = 0.997 * least_ns - 12e3;
+    while (!is_done(wait)) {
+        double now_ns = elapsed_ns(wait), overdue_us = (now_ns - least_ns) / 1e3;
+        if (now_ns < aim_ns)
+            sleep_for(fmin(aim_ns - now_ns, fmax(fmin(tail_from_ns - now_ns, deep_ns), short_ns)));
+        else if (now_ns >= least_ns + spin_past_ns)
+            sleep_for(fmin(short_ns, 1e3 * (sqrt(3 * overdue_us) + 10)));
+    }
+}
+
+static void pause_cudaminer(const struct peer_wait *wait)
+{
+    struct peer_memory *memory = wait->memory;
+    memory->overshoot_ns = NAN;
+    if (is_done(wait))
+        return;
+    sleep_for(0.95 * memory->estimate_ns);
+    memory->overshoot_ns = elapsed_ns(wait) - 0.95 * memory->estimate_ns;
+}
+
+/* Counting the sleep as asked for, and not as it came, keeps oversleeping from feeding on itself.
+ */
+static void learn_cudaminer(const struct peer_wait *wait, double waited_ns)
+{
+    struct peer_memory *memory = wait->memory;
+    double weight = memory->estimate_ns > 0 ? 0.05 : 1;
+    if (!isnan(memory->overshoot_ns))
+        memory->estimate_ns += weight * (waited_ns - memory->overshoot_ns - memory->estimate_ns);
+}
+
 #define NAMED(text) .name = (text), .name_without_slack = text "+1ns"
 const struct peer peers[] = {
     {NAMED("callback"), pause_for_callback, .wakes_driver_thread = true},
@@ -159,21 +187,29 @@ const struct peer peers[] = {
     {NAMED("agrona"), pause_agrona},
     {NAMED("half-mean"), pause_half_mean, remember, .needs_no_event = true},
     {NAMED("john"), pause_john, learn_john, .needs_no_event = true},
-    {NAMED("hashcat-0.08"), pause_hashcat, learn_hashcat, 0.08, .needs_profiling = true},
-    {NAMED("hashcat-1"), pause_hashcat, learn_hashcat, 1, .needs_profiling = true},
+    {NAMED("hashcat-0.08"), pause_hashcat, learn_hashcat, 0.08, .events = BENCH_TIMED_EVENTS},
+    {NAMED("hashcat-1"), pause_hashcat, learn_hashcat, 1, .events = BENCH_TIMED_EVENTS},
     {NAMED("silentarmy"), pause_silentarmy, learn_silentarmy},
     {NAMED("pas"), pause_pas, learn_pas},
-    {0},
+    {.name_without_slack = PEER_UNPUBLISHED, pause_least, remember},
+    {"blocking-sync", .scheduling = BENCH_SCHEDULE_BLOCKING, .needs_no_event = true,
+     .needs_cuda = true},
+    {"blocking-event", .events = BENCH_BLOCKING_EVENTS, .needs_cuda = true},
+    {"yield", .scheduling = BENCH_SCHEDULE_YIELD, .needs_no_event = true, .needs_cuda = true},
+    {NAMED("cudaminer"), pause_cudaminer, learn_cudaminer, .needs_no_event = true,
+     .needs_cuda = true},
 };
 
-void peer_wait(const struct peer *peer, struct peer_memory *memory, cl_command_queue queue,
-               cl_event event)
+const size_t peer_count = BENCH_COUNT(peers);
+
+void peer_wait(const struct peer *peer, struct peer_memory *memory, struct bench_stream *stream)
 {
-    bench_check_cl(clFlush(queue), "clFlush");
-    const struct peer_wait wait = {peer, memory, event, hywait__now()};
-    peer->pause(&wait);
-    bench_check_cl(event ? clWaitForEvents(1, &event) : clFinish(queue), "the driver's wait");
+    stream->api->flush(stream);
+    const struct peer_wait wait = {peer, memory, stream, hywait__now()};
+    if (peer->pause)
+        peer->pause(&wait);
+    stream->api->wait(stream);
     if (peer->learn)
-        peer->learn(&wait, (double)(hywait__now() - wait.start_ns));
+        peer->learn(&wait, elapsed_ns(&wait));
     memory->waits++;
 }

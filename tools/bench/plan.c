@@ -9,7 +9,9 @@
 
 #define DEFAULT_ROUNDS 3
 #define DEFAULT_CELL_NS (200 * HYWAIT__MS)
-#define DROP_IN_PREFIX "drop-in:"
+#define DROP_IN "drop-in"
+#define DROP_IN_PREFIX DROP_IN ":"
+#define OTHER "other"
 
 struct list {
     size_t count;
@@ -168,6 +170,50 @@ static bool want_methods(struct bench_plan *plan, char *word)
     return false;
 }
 
+/* Gives each row of the drop-in a twin under the other installation, which runs whenever it does.
+ */
+static void add_other_drop_in(struct bench_plan *plan)
+{
+    static char names[BENCH_MAX_METHODS][BENCH_NAME_SIZE];
+    for (size_t i = 0; plan->options.other_launcher && i < plan->method_count; i++) {
+        struct bench_method twin = plan->methods[i];
+        if (!twin.drop_in || strncasecmp(twin.name, DROP_IN, strlen(DROP_IN)) != 0)
+            continue;
+        snprintf(names[i], sizeof *names, OTHER "%s", twin.name + strlen(DROP_IN));
+        twin.name = names[i];
+        twin.group = OTHER;
+        twin.launcher = plan->options.other_launcher;
+        twin.shares_process = false;
+        size_t known = bench_find_method(plan, twin.name);
+        if (known < plan->method_count)
+            plan->methods[known].optional &= twin.optional;
+        else
+            bench_add_method(plan, twin);
+    }
+}
+
+static bool runs_other_drop_in(const struct bench_plan *plan)
+{
+    for (size_t i = 0; i < plan->method_count; i++)
+        if (plan->methods[i].launcher)
+            return true;
+    return false;
+}
+
+static bool want_plugin(struct bench_plan *plan)
+{
+    const char *policy = plan->options.plugin_policy;
+    size_t known = bench_find_method(plan, policy);
+    if (known == plan->method_count)
+        return !policy || add_policy(plan, policy);
+    const char *runs = plan->methods[known].policy;
+    if (runs && strcasecmp(runs, policy) == 0)
+        return true;
+    error(0, 0, "the plug-in needs another name: '%s' is a method already",
+          plan->methods[known].name);
+    return false;
+}
+
 static void want_baselines(struct bench_plan *plan)
 {
     for (size_t i = 0; i < plan->method_count; i++) {
@@ -199,6 +245,7 @@ static void drop_unwanted_methods(struct bench_plan *plan)
 static bool select_methods(struct bench_plan *plan)
 {
     static struct list list;
+    add_other_drop_in(plan);
     if (plan->options.methods) {
         if (!split(&list, plan->options.methods, "--methods"))
             return false;
@@ -208,8 +255,15 @@ static bool select_methods(struct bench_plan *plan)
             if (!want_methods(plan, list.items[i]))
                 return false;
     }
+    if (!want_plugin(plan))
+        return false;
+    add_other_drop_in(plan); /* Again, for what the list named or added. */
     want_baselines(plan);
     drop_unwanted_methods(plan);
+    if (plan->options.other_launcher && !runs_other_drop_in(plan)) {
+        error(0, 0, "--compare-with needs a method under the drop-in, and this run has none");
+        return false;
+    }
     if (!plan->method_count)
         error(0, 0, "none of these methods can run on this device");
     return plan->method_count;

@@ -15,12 +15,13 @@
 #include "tools/common/child.h"
 #include "tools/common/modules.h"
 #include "tools/common/text.h"
+#include "tools/simgpu/simgpu.h"
 
 #define START_TIMEOUT_NS (60 * HYWAIT__SECOND)
 #define CELL_GRACE_NS (20 * HYWAIT__SECOND)
 #define EXIT_TIMEOUT_NS (5 * HYWAIT__SECOND)
 #define QUICK_LAST_ROUND_NS (8 * HYWAIT__SECOND) /* A quick run starts no round after this. */
-#define MAX_ADDED_ARGUMENTS 12
+#define MAX_ADDED_ARGUMENTS 14
 
 struct run {
     struct bench_results *results;
@@ -69,6 +70,7 @@ struct worker_start {
     const struct bench_method *method;
     struct bench_choice choice;
     char *const *arguments;
+    const char *plugin;
     char report_option[32];
 };
 
@@ -77,10 +79,14 @@ static size_t add_launcher(const char **argv, const char *launcher,
 {
     const struct bench_method *method = start->method;
     size_t count = 0;
-    argv[count++] = launcher;
+    argv[count++] = method->launcher ? method->launcher : launcher;
     argv[count++] = "run";
     argv[count++] = "--policy";
     argv[count++] = method->policy ? method->policy : "balanced";
+    if (start->plugin && !method->launcher) {
+        argv[count++] = "--plugin";
+        argv[count++] = start->plugin;
+    }
     if (method->queue_rule) {
         argv[count++] = "--queue";
         argv[count++] = method->queue_rule;
@@ -96,7 +102,8 @@ static int execute_worker(int channel, const void *argument)
     const struct worker_start *start = argument;
     char launcher[PATH_MAX], self[PATH_MAX], worker_option[32];
     if (!find_launcher(launcher) || !find_module(MODULE_BENCH, self) ||
-        (start->choice.own_driver && !bench_use_simgpu(start->method->habits)))
+        (start->choice.own_driver && !bench_apis[start->choice.api]->use_simulator()) ||
+        (start->method->habits && setenv(SIMGPU_VARIABLE, start->method->habits, 1) != 0))
         return EXIT_FAILURE;
     snprintf(worker_option, sizeof worker_option, "--worker=%d", channel);
 
@@ -134,19 +141,22 @@ static void fail_process(struct run *run, size_t process, const char *why)
 
 static void start_worker(struct run *run, size_t process)
 {
-    struct worker_start start = {&run->plan->methods[process], *run->choice, run->arguments, ""};
+    struct worker_start start = {&run->plan->methods[process], *run->choice, run->arguments,
+                                 run->plan->options.plugin, ""};
     if (start.method->reports_unmet) {
         run->report_files[process] = memfd_create("report", 0);
         snprintf(start.report_option, sizeof start.report_option, "--report=/dev/fd/%d",
                  run->report_files[process]);
     }
     if (start.method->habits)
-        start.choice = (struct bench_choice){.own_driver = true, .ticks_per_ns = 1};
+        start.choice =
+            (struct bench_choice){.api = run->choice->api, .own_driver = true, .ticks_per_ns = 1};
     int result = child_start(&run->workers[process], execute_worker, &start);
     if (result)
         fail_process(run, process, strerror(-result));
     else
-        child_send(run->workers[process].channel, &start.choice, sizeof start.choice);
+        child_send(run->workers[process].channel, &(struct bench_start){start.choice, process},
+                   sizeof(struct bench_start));
 }
 
 static void describe_end(char why[BENCH_ERROR_SIZE], int status)
@@ -190,14 +200,15 @@ static int64_t cell_timeout_ns(const struct run *run)
            (int64_t)options->count * HYWAIT__MS;
 }
 
-/* A terminal gets one line that changes; a log gets a line for each round. */
+/* A terminal gets one line that changes; a log gets a line for each round, unless the run is quick.
+ */
 static void show_progress(const struct run *run, const struct bench_request *request,
                           bool starts_round)
 {
     const struct bench_plan *plan = run->plan;
     size_t cells = plan->method_count * plan->workload_count * plan->options.rounds;
     bool terminal = isatty(STDERR_FILENO);
-    if (!terminal && !starts_round)
+    if (!terminal && (!starts_round || plan->options.quick))
         return;
     clear_progress();
     fprintf(stderr, "%3zu%%  round %u of %u", 100 * run->cells_done / cells, request->round + 1,

@@ -13,23 +13,19 @@
 #define FIRST_CHECKPOINT 2
 #define LAUNCH_ALLOWANCE_NS (20 * HYWAIT__US)
 
-struct lane {
-    cl_command_queue queue;
-    hywait_queue *attached;
-};
-
 struct kernel {
-    cl_kernel handle;
+    void *handle;
     struct peer_memory memory;
 };
 
 /* Lasts through all rounds, so what a method has learned stays learned. */
 struct runner {
+    const struct bench_api *api;
     struct job job;
     enum calls calls;
     const struct peer *peer;
-    struct lane lanes[JOB_MAX_QUEUES];
-    cl_mem schedule, output;
+    struct bench_stream streams[JOB_MAX_QUEUES];
+    void *schedule, *output;
     struct kernel *kernels;
     size_t kernel_count;
     struct launch *launches; /* Of this round, drawn before the clock starts. */
@@ -39,7 +35,7 @@ struct runner {
 static size_t schedule_size(const struct job *job, struct segment segment)
 {
     size_t launches = (segment.warm_up + segment.measured) * job->shape->launches;
-    return (SIMGPU_SCHEDULE_TICKS + launches) * sizeof(cl_uint);
+    return (SIMGPU_SCHEDULE_TICKS + launches) * sizeof(uint32_t);
 }
 
 static struct runner *create_runner(const struct bench_cell *cell)
@@ -47,23 +43,21 @@ static struct runner *create_runner(const struct bench_cell *cell)
     static const char zeroes[READ_SIZE];
     const struct bench_method *method = cell->method;
     struct runner *runner = bench_allocate(1, sizeof *runner);
+    const struct bench_api *api = runner->api = cell->device->api;
     runner->job = job_of(cell->workload, cell->options);
     runner->calls = (enum calls)method->variant;
     runner->peer = runner->calls >= CALLS_PEER ? method->data : NULL;
-    runner->output = bench_buffer(cell->device, READ_SIZE, zeroes);
+    runner->output = api->create_buffer(cell->device, READ_SIZE);
 
     /* The first round has the longest warm-up. */
     struct segment longest = job_segment(&runner->job, cell->options->cell_ns, 0);
-    runner->schedule = bench_buffer(cell->device, schedule_size(&runner->job, longest), NULL);
+    runner->schedule = api->create_buffer(cell->device, schedule_size(&runner->job, longest));
 
-    bool profiling = runner->peer && runner->peer->needs_profiling;
-    for (struct lane *lane = runner->lanes; lane < runner->lanes + runner->job.shape->queues;
-         lane++) {
-        lane->queue = bench_queue(cell->device, profiling ? CL_QUEUE_PROFILING_ENABLE : 0);
-        if (method->policy && !method->drop_in)
-            bench_check(hywait_attach(lane->queue, method->policy, &lane->attached),
-                        "hywait_attach");
-    }
+    for (size_t i = 0; i < runner->job.shape->queues; i++)
+        runner->streams[i] =
+            api->open_stream(cell->device, runner->peer ? runner->peer->events : BENCH_PLAIN_EVENTS,
+                             method->drop_in ? NULL : method->policy);
+    api->write(runner->streams, runner->output, zeroes, sizeof zeroes);
     return runner;
 }
 
@@ -71,21 +65,18 @@ static void release_kernels(struct runner *runner)
 {
     for (size_t i = 0; runner->kernels && i < runner->kernel_count; i++)
         if (runner->kernels[i].handle)
-            clReleaseKernel(runner->kernels[i].handle);
+            runner->api->release_kernel(runner->kernels[i].handle);
     free(runner->kernels);
 }
 
 void runner_release(void *state)
 {
     struct runner *runner = state;
-    for (size_t i = 0; i < runner->job.shape->queues; i++) {
-        if (runner->lanes[i].attached)
-            hywait_detach(runner->lanes[i].attached);
-        clReleaseCommandQueue(runner->lanes[i].queue);
-    }
+    for (size_t i = 0; i < runner->job.shape->queues; i++)
+        runner->api->close_stream(&runner->streams[i]);
     release_kernels(runner);
-    clReleaseMemObject(runner->schedule);
-    clReleaseMemObject(runner->output);
+    runner->api->release_buffer(runner->schedule);
+    runner->api->release_buffer(runner->output);
     free(runner->launches);
     free(runner);
 }
@@ -102,26 +93,24 @@ static void create_kernels(struct runner *runner, const struct bench_device *dev
     for (size_t i = 0; i < launches; i++) {
         struct launch *launch = &runner->launches[i];
         launch->kernel = shape->kernels ? launch->kernel : i;
-        cl_kernel *handle = &runner->kernels[launch->kernel].handle;
+        void **handle = &runner->kernels[launch->kernel].handle;
         if (!*handle)
             *handle = shape->in_argument ? bench_kernel(device, launch->duration_ns)
-                                         : bench_scheduled_kernel(device, runner->schedule);
+                                         : runner->api->scheduled_kernel(device, runner->schedule);
     }
 }
 
 /* Makes the launches from the first'th onwards the next that the device will run. */
-static void write_schedule(const struct runner *runner, const struct bench_device *device,
-                           size_t first, size_t count)
+static void write_schedule(struct runner *runner, const struct bench_device *device, size_t first,
+                           size_t count)
 {
-    cl_uint *words = bench_allocate(SIMGPU_SCHEDULE_TICKS + count, sizeof *words);
-    words[SIMGPU_SCHEDULE_LENGTH] = (cl_uint)count;
+    uint32_t *words = bench_allocate(SIMGPU_SCHEDULE_TICKS + count, sizeof *words);
+    words[SIMGPU_SCHEDULE_LENGTH] = (uint32_t)count;
     for (size_t i = 0; i < count; i++)
         words[SIMGPU_SCHEDULE_TICKS + i] =
             bench_ticks(device, runner->launches[first + i].duration_ns);
-    bench_check_cl(clEnqueueWriteBuffer(runner->lanes[0].queue, runner->schedule, CL_TRUE, 0,
-                                        (SIMGPU_SCHEDULE_TICKS + count) * sizeof *words, words, 0,
-                                        NULL, NULL),
-                   "clEnqueueWriteBuffer");
+    runner->api->write(runner->streams, runner->schedule, words,
+                       (SIMGPU_SCHEDULE_TICKS + count) * sizeof *words);
     free(words);
 }
 
@@ -145,34 +134,18 @@ static bool needs_event(const struct runner *runner)
     return runner->calls == CALLS_EVENT || runner->calls == CALLS_UNAIDED;
 }
 
-static void wait_in_library(const struct lane *lane, cl_event event)
-{
-    cl_int status = CL_COMPLETE;
-    bench_check(event ? hywait_wait(event, HYWAIT_FOREVER, NULL, &status)
-                      : hywait_finish(lane->attached, HYWAIT_FOREVER, NULL),
-                "hywait's wait");
-    bench_check_cl(status, "the kernel");
-}
-
-static void wait_on_lane(const struct runner *runner, const struct lane *lane, struct kernel *last,
-                         cl_event event)
+static void wait_on(const struct runner *runner, struct bench_stream *stream, struct kernel *last)
 {
     char bytes[READ_SIZE];
     if (runner->peer)
-        peer_wait(runner->peer, &last->memory, lane->queue, event);
-    else if (lane->attached)
-        wait_in_library(lane, event);
-    else if (event)
-        bench_check_cl(clWaitForEvents(1, &event), "clWaitForEvents");
-    else if (runner->calls == CALLS_FINISH)
-        bench_check_cl(clFinish(lane->queue), "clFinish");
+        peer_wait(runner->peer, &last->memory, stream);
+    else if (stream->attached)
+        runner->api->wait_in_library(stream);
+    else if (runner->calls != CALLS_READ)
+        runner->api->wait(stream);
 
     if (runner->calls == CALLS_READ)
-        bench_check_cl(clEnqueueReadBuffer(lane->queue, runner->output, CL_TRUE, 0, sizeof bytes,
-                                           bytes, 0, NULL, NULL),
-                       "clEnqueueReadBuffer");
-    if (event)
-        clReleaseEvent(event);
+        runner->api->read(stream, runner->output, bytes, sizeof bytes);
 }
 
 static void work_on_host(struct runner *runner, int64_t duration_ns)
@@ -188,21 +161,20 @@ static void run_step(struct runner *runner, size_t step)
     const struct shape *shape = runner->job.shape;
     const struct launch *first = &runner->launches[step * shape->launches];
     const struct launch *awaited = first + shape->launches - shape->queues;
-    cl_event events[JOB_MAX_QUEUES] = {NULL};
+    unsigned unseen = runner->calls == CALLS_UNAIDED ? BENCH_UNSEEN : 0;
 
     for (const struct launch *launch = first; launch < first + shape->launches; launch++) {
-        size_t index = launch < awaited ? 0 : (size_t)(launch - awaited);
-        const struct lane *lane = &runner->lanes[index];
-        bench_launch_items(lane->queue, runner->calls == CALLS_UNAIDED ? NULL : lane->attached,
-                           runner->kernels[launch->kernel].handle, launch->items,
-                           launch >= awaited && needs_event(runner) ? &events[index] : NULL);
+        struct bench_stream *stream = &runner->streams[launch < awaited ? 0 : launch - awaited];
+        unsigned event = launch >= awaited && needs_event(runner) ? BENCH_WITH_EVENT : 0;
+        runner->api->launch(stream, runner->kernels[launch->kernel].handle, launch->items,
+                            unseen | event);
         if (shape->queues > 1 || launch->host_work_ns)
-            bench_check_cl(clFlush(lane->queue), "clFlush");
+            runner->api->flush(stream);
         if (launch->host_work_ns)
             work_on_host(runner, launch->host_work_ns);
     }
     for (size_t i = 0; i < shape->queues; i++)
-        wait_on_lane(runner, &runner->lanes[i], &runner->kernels[awaited[i].kernel], events[i]);
+        wait_on(runner, &runner->streams[i], &runner->kernels[awaited[i].kernel]);
 }
 
 static int64_t nominal_ns(const struct runner *runner, size_t first_step, size_t steps)
@@ -243,9 +215,9 @@ static size_t run_steps(struct runner *runner, size_t first, size_t count, int64
 static void emit_budgets(const struct runner *runner, struct bench_sample *sample)
 {
     struct hywait_stats stats = {.size = sizeof stats};
-    if (!runner->lanes[0].attached)
+    if (!runner->streams[0].attached)
         return;
-    bench_check(hywait_queue_stats(runner->lanes[0].attached, &stats), "hywait_queue_stats");
+    bench_check(hywait_queue_stats(runner->streams[0].attached, &stats), "hywait_queue_stats");
     bench_emit(sample, "unmet_budgets", __builtin_popcount(stats.unmet_budgets));
 }
 

@@ -108,7 +108,7 @@ static cl_command_queue create_queue(const struct bench_device *device,
 {
     const cl_queue_properties hint[] = {CL_QUEUE_THROTTLE_KHR, scenario->throttle, 0};
     if (scenario->throttle && variant == VARIANT_DROP_IN)
-        return clCreateCommandQueueWithProperties(device->context, device->id, hint, NULL);
+        return opencl.clCreateCommandQueueWithProperties(device->context, device->id, hint, NULL);
     return bench_queue(device, scenario->profiling ? CL_QUEUE_PROFILING_ENABLE : 0);
 }
 
@@ -119,8 +119,8 @@ static cl_mem create_image(const struct bench_device *device, void *pixels)
     const cl_image_desc layout = {.image_type = CL_MEM_OBJECT_IMAGE2D,
                                   .image_width = STAGE_IMAGE_SIDE,
                                   .image_height = STAGE_IMAGE_SIDE};
-    return clCreateImage(device->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, &format, &layout,
-                         pixels, NULL);
+    return opencl.clCreateImage(device->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, &format,
+                                &layout, pixels, NULL);
 }
 
 static void add_queue(struct stage *stage, const struct bench_cell *cell)
@@ -165,12 +165,12 @@ static void release_stage(void *state)
         if (stage->attached[i])
             hywait_detach(stage->attached[i]);
         if (stage->queues[i])
-            clReleaseCommandQueue(stage->queues[i]);
-        clReleaseKernel(stage->kernels[i]);
+            opencl.clReleaseCommandQueue(stage->queues[i]);
+        opencl.clReleaseKernel(stage->kernels[i]);
     }
     if (stage->image)
-        clReleaseMemObject(stage->image);
-    clReleaseMemObject(stage->buffer);
+        opencl.clReleaseMemObject(stage->image);
+    opencl.clReleaseMemObject(stage->buffer);
     free(stage->expected);
     free(stage->fetched);
     free(stage);
@@ -191,7 +191,7 @@ static void play(struct bench_cell *cell, const struct scenario *scenario, struc
     bench_emit_usage(&cell->sample, bench_usage_since(start), turns);
     if (stage->watched_ns)
         bench_emit(&cell->sample, "watched_ns", (double)stage->watched_ns / (double)turns);
-    bench_check_cl(clFinish(stage->queues[0]), "clFinish");
+    bench_check_cl(opencl.clFinish(stage->queues[0]), "clFinish");
 }
 
 static void measure(struct bench_cell *cell)

@@ -9,13 +9,14 @@
 #define SCORE_NOISE "driver/again"
 #define SCORE_BOUND "lower-bound"
 #define SCORE_HEADLINE "balanced"
+#define SCORE_DROP_IN "drop-in/finish"
 #define SCORE_PEERS "peers"
 #define SCORE_CURVE "curve"
 
 /*
  * Gives, for each method, means over the workloads and its cost against the best peer's; and for
- * each workload, the headline method beside the best peer and the bound. A peer is taken, on each
- * workload, at whichever timer slack costs less.
+ * each workload, the library and the drop-in beside the best peer, the best published one and the
+ * bound. A peer is taken, on each workload, at whichever timer slack costs less.
  */
 json_t *score_report(const json_t *report);
 

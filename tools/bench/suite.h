@@ -17,7 +17,7 @@
 
 #include "engine/os/os.h"
 #include "tools/common/format.h"
-#include "tools/common/gpu/kernel.h"
+#include "tools/common/gpu/opencl.h"
 #include "tools/common/gpu/usage.h"
 #include "tools/common/json.h"
 #include "tools/common/quantile.h"
@@ -30,11 +30,15 @@
 #define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
 
 struct bench_options {
+    enum bench_api_id api;
     const char *device;    /* As the user named it, or NULL. */
     const char *methods;   /* The user's list, or NULL. The harness applies both lists. */
     const char *workloads; /* Likewise. */
-    bool quick;            /* The whole run must take under 15 s. */
-    bool curve;            /* A plot is wanted, so add the methods that draw hywait's curve. */
+    const char *plugin, *plugin_policy; /* A file and its policy's name, or NULL. */
+    const char *other_launcher;         /* From --compare-with, or NULL. */
+    bool full;                          /* Print every table, even of a quick run. */
+    bool quick;                         /* The whole run must take under 15 s. */
+    bool curve; /* A plot is wanted, so add the methods that draw hywait's curve. */
     uint64_t seed;
     bool simulated_time; /* The device is sim-time. */
     double scale;        /* Multiplies kernel durations. */
@@ -52,11 +56,13 @@ struct bench_method {
     const char *queue_rule; /* A --queue option for `hywait run`, or NULL. */
     const void *data;       /* For the suite's own use. */
     int variant;            /* Likewise. */
-    bool drop_in;           /* Its process runs under `hywait run`. */
-    bool reports_unmet;     /* And with --report, from which unmet_budgets is read. */
-    bool alone;          /* It disturbs others even when idle, so it runs after them, by itself. */
-    bool shares_process; /* With the method added before it. */
-    bool optional;       /* It runs only when --methods asks for it. */
+    enum bench_scheduling scheduling;
+    const char *launcher; /* Another installation's `hywait`, in place of ours; or NULL. */
+    bool drop_in;         /* Its process runs under `hywait run`. */
+    bool reports_unmet;   /* And with --report, from which unmet_budgets is read. */
+    bool alone;           /* It disturbs others even when idle, so it runs after them, by itself. */
+    bool shares_process;  /* With the method added before it. */
+    bool optional;        /* It runs only when --methods asks for it. */
 };
 
 struct bench_workload {

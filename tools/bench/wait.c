@@ -105,14 +105,20 @@ static void add_drivers(struct bench_plan *plan)
 
 static void add_peer(struct bench_plan *plan, const struct peer *peer)
 {
-    struct bench_method method = {peer->name,           SCORE_DRIVER,
-                                  .group = SCORE_PEERS, .variant = CALLS_PEER,
-                                  .data = peer,         .alone = peer->wakes_driver_thread};
-    bench_add_method(plan, method);
+    struct bench_method method = {peer->name,
+                                  SCORE_DRIVER,
+                                  .group = SCORE_PEERS,
+                                  .variant = CALLS_PEER,
+                                  .data = peer,
+                                  .scheduling = peer->scheduling,
+                                  .alone = peer->wakes_driver_thread};
+    if (method.name)
+        bench_add_method(plan, method);
     method.name = peer->name_without_slack;
     method.variant = CALLS_PEER_WITHOUT_SLACK;
-    method.shares_process = true;
-    bench_add_method(plan, method);
+    method.shares_process = peer->name;
+    if (method.name)
+        bench_add_method(plan, method);
 }
 
 static void add_all(struct bench_plan *plan, const struct workload_entry *workloads)
@@ -133,8 +139,9 @@ static void add_all(struct bench_plan *plan, const struct workload_entry *worklo
                              .drop_in = hywait_methods[i].drop_in,
                              .optional = is_optional(hywait_methods[i].presence, &plan->options),
                          });
-    for (const struct peer *peer = peers; peer->name; peer++)
-        add_peer(plan, peer);
+    for (const struct peer *peer = peers; peer < peers + peer_count; peer++)
+        if (!peer->needs_cuda || plan->options.api != BENCH_OPENCL)
+            add_peer(plan, peer);
 }
 
 static void plan_wait(struct bench_plan *plan)
@@ -173,10 +180,10 @@ static const struct bench_column columns[] = {
     {0},
 };
 
-#define SCORED_SUITE                                                                      \
-    .cell_ns = 32 * MS, .quick_cell_ns = 12 * MS, .columns = columns, .measure = measure, \
-    .release = runner_release, .compare = runner_compare, .conclude = score_conclude,     \
-    .method_for_policy = method_for_policy, .simulates_time = true
+#define SCORED_SUITE                                                                        \
+    .rounds = 5, .cell_ns = JOB_FULL_CELL_NS, .quick_cell_ns = 12 * MS, .columns = columns, \
+    .measure = measure, .release = runner_release, .compare = runner_compare,               \
+    .conclude = score_conclude, .method_for_policy = method_for_policy, .simulates_time = true
 
 const struct bench_suite wait_suite = {
     .name = "wait",

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "engine/opencl/cl.h"
 #include "tools/common/child.h"
 #include "tools/common/gpu/device.h"
 
@@ -24,25 +23,23 @@ static bool tell_parent(const char *message)
 
 static void warm_up(const struct bench_device *device)
 {
-    cl_command_queue queue = bench_queue(device, 0);
-    cl_kernel kernel = bench_kernel(device, HYWAIT__MS);
-    for (int64_t end_ns = hywait__now() + WARM_UP_NS; hywait__now() < end_ns;) {
-        bench_launch(queue, kernel, NULL);
-        bench_check_cl(clFinish(queue), "clFinish");
-    }
-    clReleaseKernel(kernel);
-    clReleaseCommandQueue(queue);
+    struct bench_stream stream = device->api->open_stream(device, BENCH_PLAIN_EVENTS, NULL);
+    void *kernel = bench_kernel(device, HYWAIT__MS);
+    for (int64_t spent_ns = 0; spent_ns < WARM_UP_NS;)
+        spent_ns += bench_round_trip(&stream, kernel);
+    device->api->release_kernel(kernel);
+    device->api->close_stream(&stream);
 }
 
 /* A row must not claim the drop-in's name, or stock's, for the other's figures. */
-static void check_layer(const struct bench_cell *cell)
+static void check_drop_in(const struct bench_method *method, const struct bench_device *device)
 {
-    bool layered =
-        clGetExtensionFunctionAddressForPlatform(cell->device->platform, HYWAIT__BENEATH_LAYER);
-    if (cell->method->drop_in && !layered)
+    bool present = device->api->under_drop_in();
+    if (method->drop_in && !present)
         bench_fail("the drop-in is not in the path; see `hywait doctor`");
-    if (!cell->method->drop_in && layered)
-        bench_fail("the benchmark itself is under the drop-in; unset OPENCL_LAYERS");
+    if (!method->drop_in && present)
+        bench_fail("the benchmark itself is under the drop-in; run it without `hywait run` or "
+                   "OPENCL_LAYERS");
 }
 
 static struct bench_sample measure(const struct bench_plan *plan, const struct bench_device *device,
@@ -57,7 +54,6 @@ static struct bench_sample measure(const struct bench_plan *plan, const struct b
         .round = request->round,
         .state = *state,
     };
-    check_layer(&cell);
     plan->suite->measure(&cell);
     *state = cell.state;
     return cell.sample;
@@ -73,16 +69,17 @@ static void release_states(const struct bench_plan *plan)
 
 int bench_serve(const struct bench_plan *plan, int channel)
 {
-    struct bench_choice choice;
+    struct bench_start start;
     parent = channel;
     bench_on_failure(tell_parent);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (child_receive(channel, &choice, sizeof choice, CHILD_NO_TIMEOUT) != 0)
+    if (child_receive(channel, &start, sizeof start, CHILD_NO_TIMEOUT) != 0)
         return EXIT_FAILURE;
-    const struct bench_device device = bench_open_device(&choice);
-    if (choice.simulated_time)
+    const struct bench_method *method = &plan->methods[start.method];
+    const struct bench_device device = bench_open_device(&start.choice, method->scheduling);
+    check_drop_in(method, &device);
+    if (start.choice.simulated_time)
         bench_simulate_time(device.platform, plan->options.seed);
-    bench_prepare_kernels(&device);
 
     struct bench_reply reply = {0};
     struct bench_request request;

@@ -7,6 +7,11 @@
 
 #include "tools/bench/suite.h"
 
+struct bench_start {
+    struct bench_choice choice;
+    size_t method; /* The first that the process runs. */
+};
+
 struct bench_request {
     bool warm_up; /* Bring the device up to its working clock, and measure nothing. */
     size_t method, workload;

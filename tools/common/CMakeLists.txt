@@ -11,4 +11,5 @@ target_compile_definitions(hywait_common PUBLIC HYWAIT_VERSION="${PROJECT_VERSIO
 # Devices, and kernels of a chosen duration, for bench and doctor.
 file(GLOB sources CONFIGURE_DEPENDS gpu/*.c)
 add_library(hywait_gpu STATIC ${sources})
-target_link_libraries(hywait_gpu PUBLIC hywait_common hywait_static OpenCL::OpenCL)
+target_link_libraries(hywait_gpu PUBLIC hywait_common hywait_static)
+target_include_directories(hywait_gpu PUBLIC ${OpenCL_INCLUDE_DIRS})

@@ -1,42 +1,54 @@
 #include "tools/doctor/checkup.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
-#include "engine/os/os.h"
 #include "engine/os/pressure.h"
 #include "engine/os/ring.h"
-#include "tools/common/gpu/device.h"
-#include "tools/common/gpu/kernel.h"
 #include "tools/common/gpu/usage.h"
 #include "tools/common/quantile.h"
-#include "tools/common/text.h"
 
 /* An empty kernel's callback is prompt even on a late driver. */
-#define KERNEL_NS (5 * HYWAIT__MS)
+#define WORK_NS (5 * HYWAIT__MS)
+#define MOST_LAUNCHES 64
 #define RUNS 31
 #define CALLBACK_RUNS 9
-#define PATIENCE_NS (300 * HYWAIT__MS)
+#define LEAST_PATIENCE_NS (300 * HYWAIT__MS)
 #define POLL_NS (200 * HYWAIT__US)
+#define SPIN_NS (50 * HYWAIT__MS)
+#define QUIET_SHARE 0.9 /* Of a core, which a spinning thread gets on a quiet host. */
 
-struct patient {
-    cl_command_queue queue;
-    cl_kernel kernel;
-    hywait_queue *attached; /* NULL for the driver's own wait. */
+struct rig {
+    struct bench_stream stream;
+    void *kernel;
+    unsigned launches;
+    int64_t work_ns, patience_ns;
 };
+
+static bool host_is_busy(void)
+{
+    int64_t cpu_ns = hywait__thread_cpu_ns(), start_ns = hywait__now();
+    bench_work(SPIN_NS);
+    return (double)(hywait__thread_cpu_ns() - cpu_ns) <
+           QUIET_SHARE * (double)(hywait__now() - start_ns);
+}
 
 void check_host(const void *unused, void *host_checkup)
 {
     static const int64_t lengths_ns[CHECKUP_SLEEPS] = {100 * HYWAIT__US, HYWAIT__MS,
                                                        10 * HYWAIT__MS};
     struct host_checkup *host = host_checkup;
-    _Atomic uint32_t never_set = 0;
     (void)unused;
+    prctl(PR_SET_TIMERSLACK, 1UL); /* As in hywait's own sleeps. */
+    host->busy = host_is_busy();
     for (size_t i = 0; i < CHECKUP_SLEEPS; i++) {
         double overshoots_ns[RUNS];
         int64_t cpu_ns = hywait__thread_cpu_ns();
         for (size_t run = 0; run < RUNS; run++) {
             int64_t until_ns = hywait__now() + lengths_ns[i];
-            hywait__futex_sleep(&never_set, 0, until_ns);
+            bench_sleep(lengths_ns[i]);
             overshoots_ns[run] = (double)(hywait__now() - until_ns);
         }
         host->sleeps[i].cpu_ns = (double)(hywait__thread_cpu_ns() - cpu_ns) / RUNS;
@@ -48,136 +60,147 @@ void check_host(const void *unused, void *host_checkup)
     host->quota_cores = hywait__cpu_quota();
 }
 
-void count_drivers(const void *unused, void *unsigned_count)
+static void calibrate(struct checkup_work *work, struct bench_device *device)
 {
-    (void)unused;
-    clGetPlatformIDs(0, NULL, unsigned_count);
+    if (device->ticks_per_ns == 0)
+        device->ticks_per_ns = bench_measure_ticks_per_ns(device);
+    bool capped = device->ticks_per_ns == 0;
+    work->ticks = capped ? (uint32_t)WORK_NS : bench_ticks(device, WORK_NS);
+    work->launches = 1;
+    if (!capped)
+        return;
+    /* The compiler cuts loops short, so it takes several launches to fill the time. */
+    struct bench_stream stream = device->api->open_stream(device, BENCH_PLAIN_EVENTS, NULL);
+    void *kernel = device->api->busy_kernel(device, work->ticks);
+    int64_t least_ns = WORK_NS;
+    for (size_t run = 0; run < RUNS; run++)
+        least_ns = hywait__min(least_ns, bench_round_trip(&stream, kernel));
+    work->launches = (unsigned)hywait__min(WORK_NS / hywait__max(least_ns, 1), MOST_LAUNCHES);
+    device->api->release_kernel(kernel);
+    device->api->close_stream(&stream);
 }
 
-static void round_trip(const struct patient *patient)
+static struct rig open_rig(struct device_checkup *checkup)
 {
-    bench_launch_items(patient->queue, patient->attached, patient->kernel, 1, NULL);
-    if (patient->attached)
-        bench_check(hywait_finish(patient->attached, HYWAIT_FOREVER, NULL), "hywait_finish");
-    else
-        bench_check_cl(clFinish(patient->queue), "clFinish");
+    struct bench_device device = bench_open_device(&checkup->work.device, BENCH_SCHEDULE_AUTO);
+    checkup->under_drop_in = device.api->under_drop_in();
+    if (!realpath(device.api->library(), checkup->library))
+        checkup->library[0] = '\0';
+    if (!checkup->work.launches)
+        calibrate(&checkup->work, &device);
+    return (struct rig){device.api->open_stream(&device, BENCH_PLAIN_EVENTS, NULL),
+                        device.api->busy_kernel(&device, checkup->work.ticks),
+                        .launches = checkup->work.launches};
 }
 
-static struct waiting_cost measure_waits(const struct patient *patient)
+static void start_work(struct rig *rig, unsigned last_flags)
 {
-    double trips_ns[RUNS];
-    for (size_t run = 0; run < RUNS / 2; run++)
-        round_trip(patient);
+    for (unsigned left = rig->launches; left--;)
+        rig->stream.api->launch(&rig->stream, rig->kernel, 1, left ? 0 : last_flags);
+}
+
+static long sleeps_so_far(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+static struct loop_checkup measure_loop(struct rig *rig)
+{
+    struct loop_checkup loop = {.busy_host = host_is_busy()};
+    double trips_ns[RUNS], cpus_ns[RUNS];
+    for (size_t run = 0; run < RUNS; run++) {
+        start_work(rig, 0);
+        rig->stream.api->wait(&rig->stream);
+    }
     struct bench_usage start = bench_usage_now();
     int64_t waiter_ns = hywait__thread_cpu_ns();
     for (size_t run = 0; run < RUNS; run++) {
         int64_t started_ns = hywait__now();
-        round_trip(patient);
+        start_work(rig, 0);
+        long sleeps = sleeps_so_far();
+        int64_t cpu_ns = hywait__thread_cpu_ns();
+        rig->stream.api->wait(&rig->stream);
         trips_ns[run] = (double)(hywait__now() - started_ns);
+        cpus_ns[run] = (double)(hywait__thread_cpu_ns() - cpu_ns);
+        loop.slept_share += sleeps_so_far() > sleeps ? 1.0 / RUNS : 0;
     }
     waiter_ns = hywait__thread_cpu_ns() - waiter_ns;
     struct bench_usage used = bench_usage_since(start);
-    return (struct waiting_cost){quantile(trips_ns, RUNS, 0.5),
-                                 (double)waiter_ns / (double)used.wall_ns,
-                                 (double)used.cpu_ns / (double)used.wall_ns};
+    loop.busy_host |= host_is_busy();
+    loop.waiter_share = (double)waiter_ns / (double)used.wall_ns;
+    loop.process_share = (double)used.cpu_ns / (double)used.wall_ns;
+    loop.wait_cpu_ns = quantile(cpus_ns, RUNS, 0.5);
+    loop.least_ns = quantile(trips_ns, RUNS, 0);
+    loop.median_ns = quantile(trips_ns, RUNS, 0.5);
+    loop.spread_ns = quantile(trips_ns, RUNS, 0.75) - quantile(trips_ns, RUNS, 0.25);
+    return loop;
 }
 
-static cl_event start_kernel(const struct patient *patient)
+/* A run counts for neither side if the work had ended before the first poll. */
+static void try_polling(struct rig *rig, struct device_checkup *checkup)
 {
-    cl_event event;
-    bench_launch(patient->queue, patient->kernel, &event);
-    bench_check_cl(clFlush(patient->queue), "clFlush");
-    return event;
+    start_work(rig, BENCH_WITH_EVENT);
+    rig->stream.api->flush(&rig->stream);
+    int64_t give_up_ns = hywait__now() + rig->patience_ns, longest_ns = 0;
+    bool done = false, gave_up = false;
+    unsigned polls = 0;
+    for (; !done && !gave_up; polls++) {
+        if (polls)
+            bench_sleep(POLL_NS);
+        int64_t asked_ns = hywait__now();
+        gave_up = asked_ns > give_up_ns;
+        done = rig->stream.api->is_done(&rig->stream);
+        longest_ns = hywait__max(longest_ns, hywait__now() - asked_ns);
+    }
+    rig->stream.api->wait(&rig->stream);
+    if (!done || longest_ns > rig->work_ns / 4)
+        checkup->bad_polls++;
+    else if (polls > 1)
+        checkup->good_polls++;
 }
 
-static void settle(cl_event event)
+static double callback_round_trip_ns(struct rig *rig)
 {
-    bench_check_cl(clWaitForEvents(1, &event), "clWaitForEvents");
-    clReleaseEvent(event);
-}
-
-static bool polling_works(const struct patient *patient)
-{
-    cl_event event = start_kernel(patient);
-    int64_t asked_ns = hywait__now(), give_up_ns = asked_ns + PATIENCE_NS;
-    bool blocked = bench_is_final(event) && hywait__now() - asked_ns > KERNEL_NS / 2;
-    while (!bench_is_final(event) && hywait__now() < give_up_ns)
-        bench_sleep(POLL_NS);
-    bool works = !blocked && bench_is_final(event);
-    settle(event);
-    return works;
-}
-
-static _Atomic uint32_t callbacks_seen;
-
-static void count_callback(cl_event event, cl_int status, void *data)
-{
-    (void)event, (void)status, (void)data;
-    callbacks_seen++;
-    hywait__futex_wake(&callbacks_seen);
-}
-
-static double callback_round_trip_ns(const struct patient *patient)
-{
+    static _Atomic uint32_t calls;
     double trips_ns[CALLBACK_RUNS];
     for (uint32_t run = 0; run < CALLBACK_RUNS; run++) {
-        int64_t started_ns = hywait__now();
-        cl_event event = start_kernel(patient);
-        bench_check_cl(clSetEventCallback(event, CL_COMPLETE, count_callback, NULL),
-                       "clSetEventCallback");
-        while (callbacks_seen == run && hywait__now() < started_ns + PATIENCE_NS)
-            hywait__futex_sleep(&callbacks_seen, run, started_ns + PATIENCE_NS);
+        int64_t started_ns = hywait__now(), give_up_ns = started_ns + rig->patience_ns;
+        start_work(rig, BENCH_WITH_EVENT);
+        rig->stream.api->flush(&rig->stream);
+        rig->stream.api->call_back(&rig->stream, &calls);
+        while (calls == run && hywait__now() < give_up_ns)
+            hywait__futex_sleep(&calls, run, give_up_ns);
         trips_ns[run] = (double)(hywait__now() - started_ns);
-        bool came = callbacks_seen != run;
-        settle(event);
+        bool came = calls != run;
+        rig->stream.api->wait(&rig->stream);
         if (!came)
             return INFINITY;
     }
-    return quantile(trips_ns, CALLBACK_RUNS, 0.25); /* A busy host delays some by itself. */
+    return quantile(trips_ns, CALLBACK_RUNS, 0.25); /* The host delays some by itself. */
 }
 
-static bool identify(unsigned index, struct bench_device *device, struct driver_checkup *driver)
+void check_driver(struct device_checkup *checkup)
 {
-    cl_platform_id platforms[CHECKUP_MAX_DRIVERS];
-    cl_device_type type = 0;
-    bench_check_cl(clGetPlatformIDs(CHECKUP_MAX_DRIVERS, platforms, NULL), "clGetPlatformIDs");
-    device->platform = platforms[index];
-    clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof driver->platform - 1,
-                      driver->platform, NULL);
-    text_make_printable(driver->platform);
-    if (clGetDeviceIDs(device->platform, CL_DEVICE_TYPE_ALL, 1, &device->id, &driver->device_count))
-        return false;
-    clGetDeviceInfo(device->id, CL_DEVICE_NAME, sizeof driver->device - 1, driver->device, NULL);
-    text_make_printable(driver->device);
-    clGetDeviceInfo(device->id, CL_DEVICE_TYPE, sizeof type, &type, NULL);
-    driver->runs_on_cpu = type & CL_DEVICE_TYPE_CPU;
-    return true;
+    struct rig rig = open_rig(checkup);
+    checkup->loop = measure_loop(&rig);
+    rig.work_ns = (int64_t)checkup->loop.least_ns;
+    rig.patience_ns = hywait__max(LEAST_PATIENCE_NS, 10 * (int64_t)checkup->loop.median_ns);
+    for (int run = 0; run < RUNS && checkup->good_polls + checkup->bad_polls < CHECKUP_POLLS; run++)
+        try_polling(&rig, checkup);
+
+    /* Last, as some drivers burn a thread from the first one on. hywait uses none of CUDA's. */
+    checkup->callback_delay_ns = NAN;
+    if (checkup->work.device.api == BENCH_OPENCL) {
+        checkup->callback_delay_ns = fmax(callback_round_trip_ns(&rig) - checkup->loop.least_ns, 0);
+        checkup->loop.busy_host |= host_is_busy();
+    }
 }
 
-void check_driver(const void *unsigned_index, void *driver_checkup)
+void check_drop_in(struct device_checkup *checkup)
 {
-    struct driver_checkup *driver = driver_checkup;
-    struct bench_device device = {.ticks_per_ns = 1};
-    if (!identify(*(const unsigned *)unsigned_index, &device, driver))
-        return;
-    device = bench_reopen_device(&device);
-    int64_t ticks = (int64_t)(KERNEL_NS * bench_measure_ticks_per_ns(&device));
-    struct patient patient = {bench_queue(&device, 0), bench_kernel(&device, ticks), NULL};
-
-    /* On a crowded host a spinner gets less than a core, but it still never goes to sleep. */
-    int64_t slept = hywait__thread_sleeps();
-    driver->stock = measure_waits(&patient);
-    driver->wait_spins =
-        driver->stock.waiter_share > 0.5 || hywait__thread_sleeps() - slept < RUNS / 2;
-    /* One good look is proof; one bad look may be the scheduler's doing. */
-    for (int attempt = 0; attempt < 3 && !driver->polling_works; attempt++)
-        driver->polling_works = polling_works(&patient);
-
-    bench_check(hywait_attach(patient.queue, "balanced", &patient.attached), "hywait_attach");
-    driver->hywait = measure_waits(&patient);
-    hywait_detach(patient.attached);
-
-    /* Last, since some drivers burn a thread from the first callback on. */
-    driver->callback_delay_ns =
-        fmax(callback_round_trip_ns(&patient) - driver->stock.round_trip_ns, 0);
+    struct rig rig = open_rig(checkup);
+    if (checkup->under_drop_in && !checkup->work.device.is_cpu)
+        checkup->loop = measure_loop(&rig);
 }

@@ -6,12 +6,16 @@
 #include "tools/tune/script.h"
 
 #define MAX_OWN_POLICIES 24
-#define MAX_TRIALS 32
+#define MAX_TRIALS 64
 #define TRIAL_DRIVER "driver"
 
 struct wishes {
     const char *policies[MAX_OWN_POLICIES]; /* With none, a usual range is tried. */
     size_t policy_count;
+    struct plugin {
+        const char *path, *policy;
+    } plugins[MAX_OWN_POLICIES]; /* These are tried either way. */
+    size_t plugin_count;
     char budget[256];           /* As settings, each after a comma; or empty. */
     struct hywait__spec limits; /* The same, parsed. */
     long warm_up;               /* Waits, or -1 to choose. */
@@ -21,12 +25,14 @@ struct wishes {
 struct trial {
     char policy[HYWAIT__MAX_SPEC_BYTES + 1];
     double cpu_ns, cpu_share, late_ns, slowdown, wakeups;
+    double cpu_noise_ns, late_noise_ns; /* Differences below these mean nothing. */
     bool within_budget;
 };
 
 struct advice {
     struct trial trials[MAX_TRIALS]; /* The driver's is the first. */
     size_t count, best, warm_up;
+    bool keep; /* The best is the recorded policy, as no other did clearly better. */
 };
 
 /* The script must have a wait. */

@@ -31,7 +31,7 @@ static const struct argp_option options[] = {
     {"max-cpu", OPTION_MAX_CPU, "SHARE", 0, "Budget for CPU, such as 3% of a core", 0},
     {"policy", OPTION_POLICY, "SPEC", 0, "Try this in place of the usual range; may be repeated",
      0},
-    {"plugin", OPTION_PLUGIN, "FILE", 0, "Load a policy from a shared object, for --policy", 0},
+    {"plugin", OPTION_PLUGIN, "FILE", 0, "Also try the policy in this shared object", 0},
     {"warm-up", OPTION_WARM_UP, "N", 0, "Leave the first N waits out of the figures", 0},
     {"plot", OPTION_PLOT, "FILE.svg", 0, "Draw CPU against lateness for the busiest queue", 0},
     {"json", OPTION_JSON, "FILE", 0, "Write the figures as JSON", 0},
@@ -78,8 +78,13 @@ static void take_policy(struct argp_state *state, char *policy)
 
 static void take_plugin(struct argp_state *state, const char *path)
 {
-    if (!plugin_load(path))
+    struct wishes *wishes = &((struct request *)state->input)->wishes;
+    if (wishes->plugin_count == MAX_OWN_POLICIES)
+        argp_error(state, "at most %d plug-ins can be tried at once", MAX_OWN_POLICIES);
+    const char *policy = plugin_load(path);
+    if (!policy)
         argp_error(state, "--plugin: %s", hywait_last_error());
+    wishes->plugins[wishes->plugin_count++] = (struct plugin){path, policy};
 }
 
 /* At the end, when any plug-in has been loaded. */

@@ -26,7 +26,7 @@ static bool is_advised(const json_t *queue, const json_t *setting)
 
 static bool is_within_budget(const json_t *object)
 {
-    return json_is_true(json_object_get(object, "within_budget"));
+    return field_is_true(object, "within_budget");
 }
 
 static const json_t *busiest_queue(const json_t *report)
@@ -84,6 +84,9 @@ static void print_queue(const json_t *report, const json_t *queue)
     if (!is_within_budget(queue))
         printf("No setting meets %s here; %s comes nearest.\n", field_text(report, "budget"),
                field_text(queue, "policy"));
+    else if (field_is_true(queue, "keep"))
+        printf("Keep %s: nothing else does better by more than the forecasts' noise.\n",
+               field_text(queue, "policy"));
     putchar('\n');
 }
 
@@ -94,7 +97,11 @@ static void print_options(const json_t *report)
     const char *common = field_text(
         field_number(first, "queue") == HYWAIT__UNATTACHED ? first : busiest_queue(report),
         "policy");
-    printf("Use: --policy %s", common);
+    const char *plugin = "";
+    for (size_t i = 0; i < json_array_size(queues) && !*plugin; i++)
+        plugin = field_text(json_array_get(queues, i), "plugin");
+    printf("Use: %s%s%s--policy %s", *plugin ? "--plugin '" : "", plugin, *plugin ? "' " : "",
+           common);
     for (size_t i = 0; i < json_array_size(queues); i++) {
         const json_t *queue = json_array_get(queues, i);
         if (strcmp(field_text(queue, "policy"), common) != 0)
@@ -108,7 +115,7 @@ void tune_print(const json_t *report)
 {
     const json_t *queues = json_object_get(report, "queues");
     printf("Forecasts, from a replay in simulated time. Lateness is over the driver's own wait.\n");
-    if (!json_is_true(json_object_get(report, "host_recorded")))
+    if (!field_is_true(report, "host_recorded"))
         printf(
             "The trace holds too few sleeps to tell their cost, so an H100 host's is assumed.\n");
     putchar('\n');

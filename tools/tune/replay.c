@@ -151,7 +151,7 @@ static struct performance totals(const struct player *player)
     return (struct performance){(double)gpu.clock->now_ns(),
                                 (double)(gpu.clock->cpu_ns() + counters.driver_cpu_ns) +
                                     awake_ns * (double)counters.wakeups - player->program_ns,
-                                (double)counters.wakeups};
+                                .wakeups = (double)counters.wakeups};
 }
 
 static struct performance play(struct player *player, size_t warm_up)
@@ -175,7 +175,7 @@ static struct performance play(struct player *player, size_t warm_up)
     double period_ns = (end.period_ns - start.period_ns) / waits;
     return (struct performance){period_ns,
                                 fmin(fmax(end.cpu_ns - start.cpu_ns, 0) / waits, period_ns),
-                                (end.wakeups - start.wakeups) / waits};
+                                .wakeups = (end.wakeups - start.wakeups) / waits};
 }
 
 static struct performance take(const struct script *script, const char *policy, size_t warm_up,
@@ -205,5 +205,7 @@ struct performance replay(const struct script *script, const char *policy, size_
     }
     return (struct performance){samples_quantile(periods_ns, (size_t)takes, 0.5),
                                 samples_quantile(cpus_ns, (size_t)takes, 0.5),
-                                samples_quantile(wakeups, (size_t)takes, 0.5)};
+                                samples_quantile(wakeups, (size_t)takes, 0.5),
+                                samples_half_range(periods_ns, (size_t)takes),
+                                samples_half_range(cpus_ns, (size_t)takes)};
 }

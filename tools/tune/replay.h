@@ -9,6 +9,7 @@ struct performance {
     double period_ns;
     double cpu_ns; /* In waits and enqueues; not the program's own work. */
     double wakeups;
+    double period_noise_ns, cpu_noise_ns; /* Half the range over repeated replays. */
 };
 
 /* Takes this process's engine over for good. Gives the simulated GPU's own idea of a host. */

@@ -13,10 +13,11 @@ static json_t *printable(const char *text)
 
 static json_t *describe_trial(const struct trial *trial)
 {
-    return json_pack("{s:o, s:f, s:f, s:f, s:f, s:f, s:b}", "policy", printable(trial->policy),
-                     "cpu_share", trial->cpu_share, "cpu_ns", trial->cpu_ns, "late_ns",
-                     trial->late_ns, "slowdown_share", trial->slowdown, "wakeups", trial->wakeups,
-                     "within_budget", trial->within_budget);
+    return json_pack("{s:o, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:b}", "policy",
+                     printable(trial->policy), "cpu_share", trial->cpu_share, "cpu_ns",
+                     trial->cpu_ns, "late_ns", trial->late_ns, "slowdown_share", trial->slowdown,
+                     "wakeups", trial->wakeups, "cpu_noise_ns", trial->cpu_noise_ns,
+                     "late_noise_ns", trial->late_noise_ns, "within_budget", trial->within_budget);
 }
 
 static json_t *list_doubts(const struct script *script)
@@ -67,21 +68,33 @@ static const char *longest_work(const struct script *script)
     return longest->command->work.name;
 }
 
-static json_t *describe_queue(const struct script *script, const struct advice *advice)
+/* The file that a policy needs, or null. */
+static json_t *plugin_of(const char *policy, const struct wishes *wishes)
+{
+    for (const struct plugin *p = wishes->plugins; p < wishes->plugins + wishes->plugin_count; p++)
+        if (strcspn(policy, ",") == strlen(p->policy) &&
+            strncasecmp(policy, p->policy, strlen(p->policy)) == 0)
+            return printable(p->path);
+    return json_null();
+}
+
+static json_t *describe_queue(const struct script *script, const struct wishes *wishes,
+                              const struct advice *advice)
 {
     const struct recorded_queue *queue = script->queue;
     json_t *settings = json_array();
     for (size_t i = 0; i < advice->count; i++)
         json_array_append_new(settings, describe_trial(&advice->trials[i]));
-    return json_pack("{s:i, s:o, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:o, s:o}", "queue",
-                     queue->number, "longest_work", printable(longest_work(script)),
+    return json_pack("{s:i, s:o, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:b, s:o, s:o, s:o}",
+                     "queue", queue->number, "longest_work", printable(longest_work(script)),
                      "recorded_policy", printable(queue->policy), "waits",
                      (json_int_t)COUNT(queue->waits), "replayed", (json_int_t)script->waits,
                      "warm_up", (json_int_t)advice->warm_up, "device_ns",
                      (json_int_t)script->device_ns, "settings", settings, "policy",
                      printable(advice->trials[advice->best].policy), "within_budget",
-                     advice->trials[advice->best].within_budget, "doubts", list_doubts(script),
-                     "model", describe_model(script));
+                     advice->trials[advice->best].within_budget, "keep", advice->keep, "plugin",
+                     plugin_of(advice->trials[advice->best].policy, wishes), "doubts",
+                     list_doubts(script), "model", describe_model(script));
 }
 
 json_t *tune_report(const struct recording *recording, const struct wishes *wishes)
@@ -95,7 +108,7 @@ json_t *tune_report(const struct recording *recording, const struct wishes *wish
         script_write(&script, queue, &host);
         if (script.waits) {
             advise(&script, wishes, advice);
-            if (json_array_append_new(queues, describe_queue(&script, advice)) != 0)
+            if (json_array_append_new(queues, describe_queue(&script, wishes, advice)) != 0)
                 tune_out_of_memory();
         }
         script_free(&script);

@@ -6,6 +6,8 @@
 
 double samples_quantile(double *values, size_t count, double share); /* 0 for none. */
 
+double samples_half_range(double *values, size_t count);
+
 /* The mean, after cutting each value, in place, to a few times the median. 0 for none. */
 double samples_clipped_mean(double *values, size_t count);
 

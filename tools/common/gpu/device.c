@@ -2,73 +2,103 @@
 
 #include <errno.h>
 #include <error.h>
+#include <limits.h>
+#include <link.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/os/os.h"
 #include "tools/common/child.h"
-#include "tools/common/gpu/kernel.h"
-#include "tools/common/modules.h"
+#include "tools/common/format.h"
 #include "tools/common/text.h"
 #include "tools/simgpu/simgpu.h"
 
-#define MAX_PLATFORMS 16
-#define MAX_DEVICES 64
 #define PROBE_TIMEOUT_NS (60 * HYWAIT__SECOND)
+#define CALIBRATION_NS (5 * HYWAIT__MS)
+#define CALIBRATION_RUNS 5
+#define FEWEST_TICKS 256 /* An interpreter takes milliseconds over these. */
 
-struct device_list {
-    size_t count;
-    cl_device_id ids[MAX_DEVICES];
-};
+extern const struct bench_api bench_opencl;
+const struct bench_api *const bench_apis[BENCH_APIS] = {&bench_opencl};
 
-static struct device_list list_devices(void)
+struct bench_device bench_open_device(const struct bench_choice *choice,
+                                      enum bench_scheduling scheduling)
 {
-    struct device_list list = {0};
-    cl_platform_id platforms[MAX_PLATFORMS];
-    cl_uint platform_count = 0;
-    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
-        return list;
-    for (cl_uint i = 0; i < platform_count && i < MAX_PLATFORMS; i++) {
-        cl_uint room = (cl_uint)(MAX_DEVICES - list.count), found = 0;
-        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, list.ids + list.count, &found) ==
-            CL_SUCCESS)
-            list.count += found < room ? found : room;
+    struct bench_choice devices[BENCH_MAX_DEVICES];
+    const struct bench_api *api = bench_apis[choice->api];
+    if (choice->index >= api->list(devices) ||
+        (!choice->own_driver && strcmp(devices[choice->index].name, choice->name) != 0))
+        bench_fail("this process does not see the device that was chosen");
+    struct bench_device device = api->open(choice, scheduling);
+    device.api = api;
+    device.simulated = devices[choice->index].simulated;
+    device.ticks_per_ns = choice->ticks_per_ns;
+    return device;
+}
+
+uint32_t bench_ticks(const struct bench_device *device, int64_t duration_ns)
+{
+    double ticks = round((double)duration_ns * device->ticks_per_ns);
+    if (ticks > UINT32_MAX)
+        bench_fail("a kernel of %s is too long; lower --scale",
+                   format_duration((double)duration_ns).text);
+    return (uint32_t)ticks;
+}
+
+void *bench_kernel(const struct bench_device *device, int64_t duration_ns)
+{
+    return device->api->busy_kernel(device, bench_ticks(device, duration_ns));
+}
+
+int64_t bench_round_trip(struct bench_stream *stream, void *kernel)
+{
+    int64_t start_ns = hywait__now();
+    stream->api->launch(stream, kernel, 1, 0);
+    stream->api->wait(stream);
+    return hywait__now() - start_ns;
+}
+
+static int64_t least_round_trip_ns(const struct bench_device *device, struct bench_stream *stream,
+                                   uint32_t ticks)
+{
+    int64_t least_ns = INT64_MAX;
+    void *kernel = device->api->busy_kernel(device, ticks);
+    for (int run = 0; run < CALIBRATION_RUNS; run++)
+        least_ns = hywait__min(least_ns, bench_round_trip(stream, kernel));
+    device->api->release_kernel(kernel);
+    return least_ns;
+}
+
+double bench_measure_ticks_per_ns(const struct bench_device *device)
+{
+    struct bench_stream stream = device->api->open_stream(device, BENCH_PLAIN_EVENTS, NULL);
+    int64_t empty_ns = least_round_trip_ns(device, &stream, 0);
+    double ticks_per_ns = 0;
+    for (uint64_t ticks = FEWEST_TICKS; ticks <= UINT32_MAX && ticks_per_ns == 0; ticks *= 4) {
+        int64_t busy_ns = least_round_trip_ns(device, &stream, (uint32_t)ticks) - empty_ns;
+        /* A busy host can make any kernel seem long, but not twice as long with twice the ticks. */
+        if (busy_ns < CALIBRATION_NS || ticks > UINT32_MAX / 2)
+            continue;
+        int64_t double_ns = least_round_trip_ns(device, &stream, 2 * (uint32_t)ticks) - empty_ns;
+        if (2 * double_ns > 3 * busy_ns)
+            ticks_per_ns = 2 * (double)ticks / (double)double_ns;
     }
-    return list;
+    device->api->close_stream(&stream);
+    return ticks_per_ns;
 }
 
-static cl_platform_id platform_of(cl_device_id id)
+static int has_name(struct dl_phdr_info *library, size_t size, void *name)
 {
-    cl_platform_id platform = NULL;
-    bench_check_cl(clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL),
-                   "clGetDeviceInfo");
-    return platform;
+    (void)size;
+    char path[PATH_MAX];
+    return realpath(library->dlpi_name, path) && strstr(strrchr(path, '/'), name);
 }
 
-static char *device_text(cl_device_id id, cl_device_info what)
+bool bench_has_loaded(const char *name)
 {
-    size_t size = 0;
-    bench_check_cl(clGetDeviceInfo(id, what, 0, NULL, &size), "clGetDeviceInfo");
-    char *text = bench_allocate(size + 1, 1);
-    bench_check_cl(clGetDeviceInfo(id, what, size, text, NULL), "clGetDeviceInfo");
-    return text;
-}
-
-static struct bench_choice describe(const struct device_list *list, size_t index)
-{
-    cl_device_id id = list->ids[index];
-    struct bench_choice choice = {.index = index, .ticks_per_ns = 1};
-    char *name = device_text(id, CL_DEVICE_NAME);
-    snprintf(choice.name, sizeof choice.name, "%s", name);
-    text_make_printable(choice.name);
-    free(name);
-
-    cl_device_type type = 0;
-    bench_check_cl(clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL),
-                   "clGetDeviceInfo");
-    choice.simulated = simgpu_control_of(platform_of(id));
-    choice.is_gpu = (type & CL_DEVICE_TYPE_GPU) && !choice.simulated;
-    return choice;
+    return dl_iterate_phdr(has_name, (void *)name);
 }
 
 static bool fits(const struct bench_choice *choice, const char *selector)
@@ -80,25 +110,26 @@ static bool fits(const struct bench_choice *choice, const char *selector)
     return strcasestr(choice->name, selector);
 }
 
-static void calibrate(struct bench_choice *choice, cl_device_id id)
+static void calibrate(struct bench_choice *choice)
 {
-    char *extensions = device_text(id, CL_DEVICE_EXTENSIONS);
-    if (!choice->simulated && !strstr(extensions, "cl_nv_pragma_unroll")) {
-        struct bench_device device = bench_open_device(choice);
-        choice->ticks_per_ns = bench_measure_ticks_per_ns(&device);
-    }
-    free(extensions);
+    if (choice->ticks_per_ns > 0)
+        return;
+    struct bench_device device = bench_open_device(choice, BENCH_SCHEDULE_AUTO);
+    choice->ticks_per_ns = bench_measure_ticks_per_ns(&device);
+    if (choice->ticks_per_ns == 0)
+        bench_fail("%s cuts long loops short, so it cannot run kernels of a chosen duration",
+                   choice->name);
 }
 
-/* The probes leave the name empty if they find nothing. */
+/* The probes take the API from the choice, and leave its name empty if they find nothing. */
 static void probe_installed(const void *selector, void *result)
 {
-    const struct device_list list = list_devices();
-    for (size_t i = 0; i < list.count; i++) {
-        struct bench_choice choice = describe(&list, i);
-        if (fits(&choice, selector)) {
-            calibrate(&choice, list.ids[i]);
-            *(struct bench_choice *)result = choice;
+    struct bench_choice devices[BENCH_MAX_DEVICES], *choice = result;
+    size_t count = bench_apis[choice->api]->list(devices);
+    for (size_t i = 0; i < count; i++) {
+        if (fits(&devices[i], selector)) {
+            *choice = devices[i];
+            calibrate(choice);
             return;
         }
     }
@@ -107,8 +138,8 @@ static void probe_installed(const void *selector, void *result)
     char shown[BENCH_NAME_SIZE];
     snprintf(shown, sizeof shown, "%s", (const char *)selector);
     error(0, 0, "no device fits '%s'. This host has:", text_make_printable(shown));
-    for (size_t i = 0; i < list.count; i++)
-        fprintf(stderr, "  %-8zu  %s\n", i, describe(&list, i).name);
+    for (size_t i = 0; i < count; i++)
+        fprintf(stderr, "  %-8zu  %s\n", i, devices[i].name);
     fputs("  " BENCH_SIMULATED "       the simulated GPU\n"
           "  " BENCH_SIMULATED_TIME "  the same, in simulated time\n",
           stderr);
@@ -117,15 +148,17 @@ static void probe_installed(const void *selector, void *result)
 static void probe_simulated(const void *unused, void *result)
 {
     (void)unused;
-    if (!bench_use_simgpu(NULL))
+    struct bench_choice devices[BENCH_MAX_DEVICES], *choice = result;
+    const struct bench_api *api = bench_apis[choice->api];
+    if (!api->use_simulator())
         return;
-    const struct device_list list = list_devices();
-    struct bench_choice *choice = result;
-    if (!list.count) {
-        error(0, 0, "the simulated GPU did not load; check " SIMGPU_VARIABLE);
+    if (!api->list(devices)) {
+        error(0, 0,
+              "the simulated GPU did not load; check " SIMGPU_VARIABLE
+              ", and that an OpenCL loader is installed");
         return;
     }
-    *choice = describe(&list, 0);
+    *choice = devices[0];
     choice->own_driver = true;
 }
 
@@ -134,96 +167,19 @@ static bool probe(void (*look)(const void *, void *), const char *selector,
 {
     int result = child_call(look, selector, choice, sizeof *choice, PROBE_TIMEOUT_NS);
     if (result)
-        error(0, 0, "an OpenCL driver %s while its devices were examined",
-              result == -ETIMEDOUT ? "hung" : "failed");
+        error(0, 0, "the search for a device %s", result == -ETIMEDOUT ? "hung" : "failed");
     return !result;
 }
 
-bool bench_choose_device(const char *selector, struct bench_choice *choice)
+bool bench_choose_device(enum bench_api_id api, const char *selector, struct bench_choice *choice)
 {
     bool simulated_time = selector && strcasecmp(selector, BENCH_SIMULATED_TIME) == 0;
     bool simulated = simulated_time || (selector && strcasecmp(selector, BENCH_SIMULATED) == 0);
-    *choice = (struct bench_choice){0};
+    *choice = (struct bench_choice){.api = api};
     if (!simulated && !probe(probe_installed, selector, choice))
         return false;
     if ((simulated || (!selector && !choice->name[0])) && !probe(probe_simulated, NULL, choice))
         return false;
     choice->simulated_time = simulated_time;
     return choice->name[0];
-}
-
-bool bench_use_simgpu(const char *habits)
-{
-    /* ocl-icd reads the first variable, and the loaders of Khronos and CUDA read the second. */
-    char path[PATH_MAX];
-    return find_module(MODULE_SIMGPU, path) && setenv("OCL_ICD_VENDORS", path, 1) == 0 &&
-           setenv("OCL_ICD_FILENAMES", path, 1) == 0 &&
-           (!habits || setenv(SIMGPU_VARIABLE, habits, 1) == 0);
-}
-
-struct bench_device bench_reopen_device(const struct bench_device *device)
-{
-    struct bench_device opened = *device;
-    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                          (cl_context_properties)device->platform, 0};
-    cl_int code;
-    opened.context = clCreateContext(properties, 1, &device->id, NULL, NULL, &code);
-    bench_check_cl(code, "clCreateContext");
-    return opened;
-}
-
-struct bench_device bench_open_device(const struct bench_choice *choice)
-{
-    const struct device_list list = list_devices();
-    if (choice->index >= list.count ||
-        (!choice->own_driver && strcmp(describe(&list, choice->index).name, choice->name) != 0))
-        bench_fail("this process does not see the device that was chosen");
-    cl_device_id id = list.ids[choice->index];
-    return bench_reopen_device(&(struct bench_device){
-        .platform = platform_of(id),
-        .id = id,
-        .simulated = describe(&list, choice->index).simulated,
-        .ticks_per_ns = choice->ticks_per_ns,
-    });
-}
-
-cl_command_queue bench_queue(const struct bench_device *device,
-                             cl_command_queue_properties properties)
-{
-    cl_int code;
-    cl_command_queue queue = clCreateCommandQueue(device->context, device->id, properties, &code);
-    bench_check_cl(code, "clCreateCommandQueue");
-    return queue;
-}
-
-cl_mem bench_buffer(const struct bench_device *device, size_t size, const void *contents_or_null)
-{
-    cl_int code;
-    cl_mem_flags flags = CL_MEM_READ_WRITE | (contents_or_null ? CL_MEM_COPY_HOST_PTR : 0);
-    cl_mem buffer = clCreateBuffer(device->context, flags, size, (void *)contents_or_null, &code);
-    bench_check_cl(code, "clCreateBuffer");
-    return buffer;
-}
-
-cl_program bench_program(const struct bench_device *device, const char *source, const char *flags)
-{
-    cl_int code;
-    cl_program program = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
-    bench_check_cl(code, "clCreateProgramWithSource");
-    code = clBuildProgram(program, 1, &device->id, flags, NULL, NULL);
-    if (code != CL_SUCCESS) {
-        static char log[1 << 16];
-        clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, sizeof log - 1, log, NULL);
-        bench_fail("clBuildProgram failed with OpenCL error %d: %s", code, log);
-    }
-    return program;
-}
-
-bool bench_is_final(cl_event event)
-{
-    cl_int status = CL_QUEUED;
-    bench_check_cl(
-        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL),
-        "clGetEventInfo");
-    return status <= CL_COMPLETE;
 }

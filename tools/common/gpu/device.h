@@ -1,50 +1,30 @@
-/* Choosing the device once, and opening it in each process. */
+/* Choosing a device once, and opening it in each process. */
 #ifndef HYWAIT_TOOLS_COMMON_GPU_DEVICE_H
 #define HYWAIT_TOOLS_COMMON_GPU_DEVICE_H
 
-#include <hywait/wait.h>
+#include "tools/common/gpu/api.h"
 
-#include "tools/common/gpu/fail.h"
-
-#define BENCH_NAME_SIZE 128
 #define BENCH_SIMULATED "sim"
 #define BENCH_SIMULATED_TIME "sim-time"
 
-struct bench_choice {
-    char name[BENCH_NAME_SIZE];
-    size_t index;    /* Among the devices of all platforms. */
-    bool own_driver; /* The loader must be pointed at the simulated GPU that we install. */
-    bool simulated, simulated_time;
-    bool is_gpu; /* A real one. */
-    double ticks_per_ns;
-};
-
-/* One for each process, opened before its first cell. */
-struct bench_device {
-    cl_platform_id platform;
-    cl_device_id id;
-    cl_context context;
-    bool simulated;
-    double ticks_per_ns; /* For the kernels of tools/simgpu/kernels.h. */
-};
-
 /* Looks in a child process. Prints why and returns false if the selector fits no device. */
-bool bench_choose_device(const char *selector, struct bench_choice *choice);
+bool bench_choose_device(enum bench_api_id api, const char *selector, struct bench_choice *choice);
 
-/* Makes the simulated GPU this process's only platform. NULL habits leave the user's in force. */
-bool bench_use_simgpu(const char *habits);
+struct bench_device bench_open_device(const struct bench_choice *choice,
+                                      enum bench_scheduling scheduling);
 
-struct bench_device bench_open_device(const struct bench_choice *choice);
+/* Gives 0 if no number of ticks makes a long kernel, as where the compiler caps loops. */
+double bench_measure_ticks_per_ns(const struct bench_device *device);
 
-/* The same device in a new context. */
-struct bench_device bench_reopen_device(const struct bench_device *device);
+uint32_t bench_ticks(const struct bench_device *device, int64_t duration_ns);
 
-/* Objects on the device. Each call fails the method if it cannot deliver. */
-cl_command_queue bench_queue(const struct bench_device *device,
-                             cl_command_queue_properties properties);
-cl_mem bench_buffer(const struct bench_device *device, size_t size, const void *contents_or_null);
-cl_program bench_program(const struct bench_device *device, const char *source, const char *flags);
+/* A new kernel that keeps one work-item busy for that long. Under OpenCL it is a cl_kernel. */
+void *bench_kernel(const struct bench_device *device, int64_t duration_ns);
 
-bool bench_is_final(cl_event event); /* One status query. */
+/* One launch of one work-item, and the driver's wait for it. Gives the time that they took. */
+int64_t bench_round_trip(struct bench_stream *stream, void *kernel);
+
+/* Whether a library that has this in its file's name is loaded into the process. */
+bool bench_has_loaded(const char *name);
 
 #endif

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "tools/common/gpu/opencl.h"
 #include "tools/simgpu/simgpu.h"
 
 static const struct simgpu_control *simulator;
@@ -11,7 +12,7 @@ static const struct hywait__simulated_clock *simulated_clock;
 
 void bench_simulate_time(cl_platform_id platform, uint64_t seed)
 {
-    simulator = simgpu_control_of(platform);
+    simulator = bench_simulator(platform);
     if (!simulator)
         bench_fail("only the simulated GPU can run in simulated time");
     simulated_clock = simulator->simulate(seed);
