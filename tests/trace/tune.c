@@ -216,7 +216,7 @@ Test(tune, tries_a_plug_in_unasked_and_names_its_file_if_it_wins)
 {
     record_steady(100, "step");
     CHECK_EQUAL(shell("$0 tune " TRACE " --plugin " PLUGIN " --policy spin"), 0);
-    CHECK_SAID("Use: --plugin '" PLUGIN "' --policy most\n");
+    CHECK_SAID("Use: --policy most --plugin '" PLUGIN "'\n");
 }
 
 Test(tune, samples_a_long_trace)

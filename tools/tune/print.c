@@ -98,16 +98,16 @@ static void print_options(const json_t *report)
         field_number(first, "queue") == HYWAIT__UNATTACHED ? first : busiest_queue(report),
         "policy");
     const char *plugin = "";
-    for (size_t i = 0; i < json_array_size(queues) && !*plugin; i++)
-        plugin = field_text(json_array_get(queues, i), "plugin");
-    printf("Use: %s%s%s--policy %s", *plugin ? "--plugin '" : "", plugin, *plugin ? "' " : "",
-           common);
+    printf("Use: --policy %s", common);
     for (size_t i = 0; i < json_array_size(queues); i++) {
         const json_t *queue = json_array_get(queues, i);
         if (strcmp(field_text(queue, "policy"), common) != 0)
             printf(" --queue index:%.0f=%s", field_number(queue, "queue"),
                    field_text(queue, "policy"));
+        plugin = *plugin ? plugin : field_text(queue, "plugin");
     }
+    if (*plugin)
+        printf(" --plugin '%s'", plugin);
     putchar('\n');
 }
 
