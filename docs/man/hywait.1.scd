@@ -85,6 +85,9 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 *--suite* _name_
 	What to measure: *wait* by default. *--help* lists the suites.
 
+*--api* _name_
+	*opencl* by default, or *cuda* for the *wait*, *shapes* and *overhead* suites.
+
 *--device* _device_
 	Part of a name, an index, *sim* or *sim-time*. The default is the first GPU,
 	or else the simulated one.

@@ -52,6 +52,34 @@ Test(command, each_peer_shows_its_character)
     json_decref(report);
 }
 
+/* In real time, as the simulated driver's host functions need a thread. CPU time holds under load.
+ */
+Test(command, cudas_own_ways_of_sleeping_sleep)
+{
+    json_t *report = report_of("--api CUDA --device sim --workloads steady-6ms --cell-ms 1 "
+                               "--methods blocking-sync,blocking-event,callback,driver/read");
+    static const char *const sleepers[] = {"blocking-sync", "blocking-event", "callback"};
+    double spinning_ns = bench_median(bench_row(report, "steady-6ms", "driver"), "cpu_ns");
+    for (size_t i = 0; i < BENCH_COUNT(sleepers); i++)
+        cr_assert_lt(bench_median(bench_row(report, "steady-6ms", sleepers[i]), "cpu_ns"),
+                     spinning_ns / 2, "%s", output);
+    json_decref(report);
+}
+
+Test(command, the_peers_keep_their_character_through_cuda)
+{
+    json_t *report = report_of("--api cuda --workloads steady-1ms,drift "
+                               "--methods half-mean,hashcat-1,cudaminer,yield,least");
+    cr_assert(on_steady(report, "driver", "cpu_share") > 0.99);
+    cr_assert_float_eq(on_steady(report, "half-mean+1ns", "cpu_share"), 0.5, 0.05);
+    cr_assert_float_eq(on_steady(report, "hashcat-1+1ns", "wakeups"), 1, 0.01);
+    cr_assert_float_eq(on_steady(report, "cudaminer+1ns", "cpu_share"), 0.05, 0.03);
+    cr_assert(on_steady(report, "least", "cpu_share") < 0.1);
+    cr_assert_float_eq(bench_median(bench_row(report, "drift", "driver"), "round_trip_ns"), 800e3,
+                       350e3);
+    json_decref(report);
+}
+
 Test(command, the_default_policy_lies_between_the_bound_and_the_driver)
 {
     json_t *report = report_of("--workloads steady-1ms --methods balanced,lower-bound");
@@ -173,6 +201,8 @@ Test(command, bad_input_is_named)
         {"bench --compare-with /dev/null", "takes the path of a hywait command"},
         {"bench --compare-with \"$0\" --methods power", "needs a method under the drop-in"},
         {"doctor extra", "hywait doctor: Too many arguments"},
+        {"bench --api metal", "--api takes opencl or cuda"},
+        {"bench --api cuda --suite loop", "only through OpenCL"},
         {"bench --scale nan", "--scale takes a number"},
         {"bench --rounds 1.5", "--rounds takes a whole number"},
         {"bench --workloads nope", "no workload is called 'nope'"},

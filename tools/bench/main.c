@@ -26,6 +26,7 @@ struct settings {
 
 enum {
     OPTION_SUITE = 256,
+    OPTION_API,
     OPTION_DEVICE,
     OPTION_QUICK,
     OPTION_FULL,
@@ -47,6 +48,8 @@ enum {
 static const struct argp_option option_table[] = {
     {0, 0, 0, 0, "What to run:", 1},
     {"suite", OPTION_SUITE, "NAME", 0, "One of the suites below (default: wait)", 0},
+    {"api", OPTION_API, "NAME", 0, "opencl (the default), or cuda for wait, shapes and overhead",
+     0},
     {"device", OPTION_DEVICE, "D", 0,
      "Part of a device's name, its index, sim, or sim-time (default: a GPU, or else sim)", 0},
     {"quick", OPTION_QUICK, 0, 0, "A short run, of under 15 s, and a short answer", 0},
@@ -107,6 +110,15 @@ static const struct bench_suite *parse_suite(char *name)
     exit(EXIT_USAGE);
 }
 
+static enum bench_api_id parse_api(struct argp_state *state, char *name)
+{
+    for (enum bench_api_id api = 0; api < BENCH_APIS; api++)
+        if (strcasecmp(bench_apis[api]->name, name) == 0)
+            return api;
+    argp_error(state, "--api takes opencl or cuda, not '%s'", text_make_printable(name));
+    return BENCH_OPENCL;
+}
+
 static void take_plugin(struct argp_state *state, struct bench_options *options, const char *path)
 {
     if (options->plugin)
@@ -137,6 +149,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     switch (key) {
     case OPTION_SUITE:
         settings->suite = parse_suite(hywait__trim(text));
+        return 0;
+    case OPTION_API:
+        options->api = parse_api(state, hywait__trim(text));
         return 0;
     case OPTION_DEVICE:
         options->device = hywait__trim(text);
@@ -265,7 +280,7 @@ static void print_heading(const struct bench_plan *plan, const struct bench_choi
     printf("Suite:  %s, seed %ju, scale %g, medians of %s%u rounds\n", plan->suite->name,
            (uintmax_t)options->seed, options->scale, options->quick ? "up to " : "",
            options->rounds);
-    printf("Device: %s%s%s\n\n", choice->name,
+    printf("Device: %s, through %s%s%s\n\n", choice->name, bench_apis[choice->api]->name,
            choice->simulated_time ? " (simulated GPU, simulated time)"
            : choice->simulated    ? " (simulated GPU)"
                                   : "",

@@ -192,4 +192,5 @@ const struct bench_suite overhead_suite = {
     .measure = measure,
     .release = release_rig,
     .compare = compare,
+    .any_api = true,
 };

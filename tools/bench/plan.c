@@ -220,6 +220,8 @@ static void want_baselines(struct bench_plan *plan)
         struct bench_method *method = &plan->methods[i];
         /* The layer has its own copy of the engine, which only knows real time. */
         method->optional |= method->drop_in && plan->options.simulated_time;
+        method->optional |=
+            method->policy && !method->drop_in && !bench_apis[plan->options.api]->wait_in_library;
         size_t baseline = bench_find_method(plan, method->baseline);
         if (!method->optional && baseline < plan->method_count)
             plan->methods[baseline].optional = false;
@@ -284,6 +286,10 @@ bool bench_make_plan(struct bench_plan *plan, const struct bench_suite *suite,
 {
     if (options->simulated_time && !suite->simulates_time) {
         error(0, 0, "the %s suite cannot run in simulated time; try --device sim", suite->name);
+        return false;
+    }
+    if (options->api != BENCH_OPENCL && !suite->any_api) {
+        error(0, 0, "the %s suite runs only through OpenCL", suite->name);
         return false;
     }
     *plan = (struct bench_plan){.suite = suite, .options = *options};

@@ -135,8 +135,9 @@ json_t *bench_report(const struct bench_results *results, const struct bench_cho
         for (size_t method = 0; method < plan->method_count; method++)
             add_row(rows, results, method, workload);
     }
-    json_t *device = json_pack("{so* sb sb}", "name", json_text(choice->name), "simulated",
-                               choice->simulated, "simulated_time", choice->simulated_time);
+    json_t *device = json_pack("{so* ss sb sb}", "name", json_text(choice->name), "api",
+                               bench_apis[choice->api]->name, "simulated", choice->simulated,
+                               "simulated_time", choice->simulated_time);
     json_t *settings = json_pack("{sI sf si sI sb}", "seed", (json_int_t)options->seed, "scale",
                                  options->scale, "rounds", (int)options->rounds, "cell_ns",
                                  (json_int_t)options->cell_ns, "quick", options->quick);

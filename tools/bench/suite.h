@@ -142,6 +142,7 @@ struct bench_suite {
     /* Lets --methods name any policy: gives the method that runs it. */
     struct bench_method (*method_for_policy)(const char *policy);
 
+    bool any_api;        /* It reaches the device only through struct bench_api. */
     bool counts;         /* It obeys --count. */
     bool simulates_time; /* It sleeps only through bench_sleep(), so it can run on sim-time. */
 };

@@ -180,10 +180,11 @@ static const struct bench_column columns[] = {
     {0},
 };
 
-#define SCORED_SUITE                                                                        \
-    .rounds = 5, .cell_ns = JOB_FULL_CELL_NS, .quick_cell_ns = 12 * MS, .columns = columns, \
-    .measure = measure, .release = runner_release, .compare = runner_compare,               \
-    .conclude = score_conclude, .method_for_policy = method_for_policy, .simulates_time = true
+#define SCORED_SUITE                                                                            \
+    .rounds = 5, .cell_ns = JOB_FULL_CELL_NS, .quick_cell_ns = 12 * MS, .columns = columns,     \
+    .measure = measure, .release = runner_release, .compare = runner_compare,                   \
+    .conclude = score_conclude, .method_for_policy = method_for_policy, .simulates_time = true, \
+    .any_api = true
 
 const struct bench_suite wait_suite = {
     .name = "wait",

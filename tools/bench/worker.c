@@ -79,7 +79,7 @@ int bench_serve(const struct bench_plan *plan, int channel)
     const struct bench_device device = bench_open_device(&start.choice, method->scheduling);
     check_drop_in(method, &device);
     if (start.choice.simulated_time)
-        bench_simulate_time(device.platform, plan->options.seed);
+        bench_simulate_time(&device, plan->options.seed);
 
     struct bench_reply reply = {0};
     struct bench_request request;

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define MODULE_SIMGPU "libhywait-simgpu.so"
+#define MODULE_SIMCUDA "simcuda/libcuda.so.1"
 #define MODULE_LAYER "libhywait-layer.so"
 #define MODULE_BENCH "hywait-bench"
 #define MODULE_DOCTOR "hywait-doctor"

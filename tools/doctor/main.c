@@ -136,6 +136,8 @@ static void examine_api(enum bench_api_id api, json_t *devices)
                                       describe_failure(error)));
         return;
     }
+    if (!list.count && !request.json)
+        printf("\nNo %s driver with a device was found.\n", bench_apis[api]->name);
     for (size_t i = 0; i < list.count; i++) {
         if (count_alike(&list, i, &list.devices[i]))
             continue;
@@ -194,9 +196,7 @@ static int doctor_command(int argc, char **argv)
     if (request.json)
         json_write_report(report, stdout);
     else if (!json_array_size(devices))
-        puts("\nNo OpenCL driver or CUDA driver with a device was found. Install one, or see "
-             "hywait\n"
-             "on the simulated GPU with 'hywait bench --quick'.");
+        puts("\nInstall one, or see hywait on the simulated GPU with 'hywait bench --quick'.");
     json_decref(report);
     return EXIT_SUCCESS;
 }

@@ -11,6 +11,7 @@
 
 enum bench_api_id {
     BENCH_OPENCL,
+    BENCH_CUDA,
     BENCH_APIS
 };
 
@@ -32,7 +33,7 @@ struct bench_device {
     cl_platform_id platform;
     cl_device_id id;
     cl_context context;
-    bool simulated;
+    const struct simgpu_control *simulator; /* NULL for a real device. */
     double ticks_per_ns;
 };
 

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <error.h>
-#include <limits.h>
-#include <link.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,8 +18,8 @@
 #define CALIBRATION_RUNS 5
 #define FEWEST_TICKS 256 /* An interpreter takes milliseconds over these. */
 
-extern const struct bench_api bench_opencl;
-const struct bench_api *const bench_apis[BENCH_APIS] = {&bench_opencl};
+extern const struct bench_api bench_opencl, bench_cuda;
+const struct bench_api *const bench_apis[BENCH_APIS] = {&bench_opencl, &bench_cuda};
 
 struct bench_device bench_open_device(const struct bench_choice *choice,
                                       enum bench_scheduling scheduling)
@@ -33,7 +31,6 @@ struct bench_device bench_open_device(const struct bench_choice *choice,
         bench_fail("this process does not see the device that was chosen");
     struct bench_device device = api->open(choice, scheduling);
     device.api = api;
-    device.simulated = devices[choice->index].simulated;
     device.ticks_per_ns = choice->ticks_per_ns;
     return device;
 }
@@ -89,18 +86,6 @@ double bench_measure_ticks_per_ns(const struct bench_device *device)
     return ticks_per_ns;
 }
 
-static int has_name(struct dl_phdr_info *library, size_t size, void *name)
-{
-    (void)size;
-    char path[PATH_MAX];
-    return realpath(library->dlpi_name, path) && strstr(strrchr(path, '/'), name);
-}
-
-bool bench_has_loaded(const char *name)
-{
-    return dl_iterate_phdr(has_name, (void *)name);
-}
-
 static bool fits(const struct bench_choice *choice, const char *selector)
 {
     if (!selector)
@@ -153,9 +138,8 @@ static void probe_simulated(const void *unused, void *result)
     if (!api->use_simulator())
         return;
     if (!api->list(devices)) {
-        error(0, 0,
-              "the simulated GPU did not load; check " SIMGPU_VARIABLE
-              ", and that an OpenCL loader is installed");
+        error(0, 0, "the simulated GPU did not load; check " SIMGPU_VARIABLE "%s",
+              choice->api == BENCH_OPENCL ? ", and that an OpenCL loader is installed" : "");
         return;
     }
     *choice = devices[0];

@@ -24,7 +24,4 @@ void *bench_kernel(const struct bench_device *device, int64_t duration_ns);
 /* One launch of one work-item, and the driver's wait for it. Gives the time that they took. */
 int64_t bench_round_trip(struct bench_stream *stream, void *kernel);
 
-/* Whether a library that has this in its file's name is loaded into the process. */
-bool bench_has_loaded(const char *name);
-
 #endif

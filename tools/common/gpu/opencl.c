@@ -1,6 +1,7 @@
 #include "tools/common/gpu/opencl.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,7 +99,7 @@ static char *device_text(cl_device_id id, cl_device_info what)
     return text;
 }
 
-const struct simgpu_control *bench_simulator(cl_platform_id platform)
+static const struct simgpu_control *simulator_of(cl_platform_id platform)
 {
     simgpu_get_control_fn get =
         (simgpu_get_control_fn)opencl.clGetExtensionFunctionAddressForPlatform(platform,
@@ -120,7 +121,7 @@ static struct bench_choice describe(cl_device_id id, size_t index)
     cl_device_type type = 0;
     bench_check_cl(opencl.clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL),
                    "clGetDeviceInfo");
-    choice.simulated = bench_simulator(platform_of(id));
+    choice.simulated = simulator_of(platform_of(id));
     choice.is_cpu = type & CL_DEVICE_TYPE_CPU;
     choice.is_gpu = (type & CL_DEVICE_TYPE_GPU) && !choice.is_cpu && !choice.simulated;
     if (choice.simulated || strstr(extensions, "cl_nv_pragma_unroll"))
@@ -164,13 +165,20 @@ static struct bench_device open_device(const struct bench_choice *choice,
     cl_device_id id = list_devices().ids[choice->index];
     struct bench_device device =
         bench_reopen_device(&(struct bench_device){.platform = platform_of(id), .id = id});
+    device.simulator = simulator_of(device.platform);
     opencl_prepare_kernels(&device);
     return device;
 }
 
+static int is_layer(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return strstr(library->dlpi_name, MODULE_LAYER) != NULL;
+}
+
 static bool under_drop_in(void)
 {
-    return bench_has_loaded(MODULE_LAYER);
+    return dl_iterate_phdr(is_layer, NULL);
 }
 
 static const char *library(void)

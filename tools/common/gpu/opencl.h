@@ -12,8 +12,6 @@ extern cl_icd_dispatch opencl;
 /* The same device in a new context. */
 struct bench_device bench_reopen_device(const struct bench_device *device);
 
-const struct simgpu_control *bench_simulator(cl_platform_id platform); /* NULL for a real one. */
-
 /* Each call fails the process if it cannot deliver. */
 cl_command_queue bench_queue(const struct bench_device *device,
                              cl_command_queue_properties properties);

@@ -4,15 +4,14 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "tools/common/gpu/opencl.h"
 #include "tools/simgpu/simgpu.h"
 
 static const struct simgpu_control *simulator;
 static const struct hywait__simulated_clock *simulated_clock;
 
-void bench_simulate_time(cl_platform_id platform, uint64_t seed)
+void bench_simulate_time(const struct bench_device *device, uint64_t seed)
 {
-    simulator = bench_simulator(platform);
+    simulator = device->simulator;
     if (!simulator)
         bench_fail("only the simulated GPU can run in simulated time");
     simulated_clock = simulator->simulate(seed);

@@ -16,6 +16,6 @@ void bench_sleep(int64_t duration_ns); /* nanosleep, with the thread's timer sla
 void bench_work(int64_t duration_ns);  /* Keeps the CPU busy. */
 
 /* Moves this process, whose device is the simulated one, to simulated time. */
-void bench_simulate_time(cl_platform_id platform, uint64_t seed);
+void bench_simulate_time(const struct bench_device *device, uint64_t seed);
 
 #endif
