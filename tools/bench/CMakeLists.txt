@@ -1,1 +1,1 @@
-hywait_add_subcommand(bench hywait_gpu)
+hywait_add_subcommand(bench hywait_devices)

@@ -3,7 +3,7 @@
 #define HYWAIT_TOOLS_BENCH_ROUNDS_H
 
 #include "tools/bench/worker.h"
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 struct bench_results {
     const struct bench_plan *plan;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "tools/bench/stories.h"
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 #define US HYWAIT__US
 #define MS HYWAIT__MS

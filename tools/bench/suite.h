@@ -17,10 +17,10 @@
 
 #include "engine/os/os.h"
 #include "tools/common/format.h"
-#include "tools/common/gpu/opencl.h"
-#include "tools/common/gpu/usage.h"
 #include "tools/common/json.h"
 #include "tools/common/quantile.h"
+#include "tools/devices/opencl.h"
+#include "tools/devices/usage.h"
 
 #define BENCH_MAX_METHODS 96
 #define BENCH_MAX_WORKLOADS 48

@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 
 #include "tools/common/child.h"
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 #define WARM_UP_NS (300 * HYWAIT__MS)
 

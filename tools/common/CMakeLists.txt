@@ -7,9 +7,3 @@ target_include_directories(hywait_common PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_
 target_link_libraries(hywait_common PUBLIC m ${CMAKE_DL_LIBS})
 target_compile_definitions(hywait_common PUBLIC HYWAIT_VERSION="${PROJECT_VERSION}"
   PRIVATE HYWAIT_MODULES_FROM_BIN="${modules_from_bin}" HYWAIT_BIN_FROM_MODULES="${bin_from_modules}")
-
-# Devices, and kernels of a chosen duration, for bench and doctor.
-file(GLOB sources CONFIGURE_DEPENDS gpu/*.c)
-add_library(hywait_gpu STATIC ${sources})
-target_link_libraries(hywait_gpu PUBLIC hywait_common hywait_static)
-target_include_directories(hywait_gpu PUBLIC ${OpenCL_INCLUDE_DIRS})

@@ -1,1 +1,1 @@
-hywait_add_subcommand(doctor hywait_gpu)
+hywait_add_subcommand(doctor hywait_devices)

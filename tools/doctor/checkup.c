@@ -7,8 +7,8 @@
 
 #include "engine/os/pressure.h"
 #include "engine/os/ring.h"
-#include "tools/common/gpu/usage.h"
 #include "tools/common/quantile.h"
+#include "tools/devices/usage.h"
 
 /* An empty kernel's callback is prompt even on a late driver. */
 #define WORK_NS (5 * HYWAIT__MS)

@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_DOCTOR_CHECKUP_H
 #define HYWAIT_TOOLS_DOCTOR_CHECKUP_H
 
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 #include <limits.h>
 

@@ -1,9 +1,9 @@
 /* Time, CPU and wake-ups, read and spent alike in real and in simulated time. */
-#ifndef HYWAIT_TOOLS_COMMON_GPU_USAGE_H
-#define HYWAIT_TOOLS_COMMON_GPU_USAGE_H
+#ifndef HYWAIT_TOOLS_DEVICES_USAGE_H
+#define HYWAIT_TOOLS_DEVICES_USAGE_H
 
 #include "engine/os/os.h"
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 /* What the whole process has used. The time is hywait__now(), so it follows simulated time. */
 struct bench_usage {

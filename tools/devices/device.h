@@ -1,8 +1,8 @@
 /* Choosing a device once, and opening it in each process. */
-#ifndef HYWAIT_TOOLS_COMMON_GPU_DEVICE_H
-#define HYWAIT_TOOLS_COMMON_GPU_DEVICE_H
+#ifndef HYWAIT_TOOLS_DEVICES_DEVICE_H
+#define HYWAIT_TOOLS_DEVICES_DEVICE_H
 
-#include "tools/common/gpu/api.h"
+#include "tools/devices/api.h"
 
 #define BENCH_SIMULATED "sim"
 #define BENCH_SIMULATED_TIME "sim-time"

@@ -1,10 +1,10 @@
 /* What measuring a wait takes of a GPU API: one table for OpenCL, and one for CUDA. */
-#ifndef HYWAIT_TOOLS_COMMON_GPU_API_H
-#define HYWAIT_TOOLS_COMMON_GPU_API_H
+#ifndef HYWAIT_TOOLS_DEVICES_API_H
+#define HYWAIT_TOOLS_DEVICES_API_H
 
 #include <hywait/wait.h>
 
-#include "tools/common/gpu/fail.h"
+#include "tools/devices/fail.h"
 
 #define BENCH_NAME_SIZE 128
 #define BENCH_MAX_DEVICES 64

@@ -1,6 +1,6 @@
 /* Measurements run in processes of their own, and any failure ends the process. */
-#ifndef HYWAIT_TOOLS_COMMON_GPU_FAIL_H
-#define HYWAIT_TOOLS_COMMON_GPU_FAIL_H
+#ifndef HYWAIT_TOOLS_DEVICES_FAIL_H
+#define HYWAIT_TOOLS_DEVICES_FAIL_H
 
 #include <CL/cl.h>
 #include <stdbool.h>

@@ -3,7 +3,7 @@
  * the next, each kernel gets a name never used before in the process,
  * from programs built in batches.
  */
-#include "tools/common/gpu/opencl.h"
+#include "tools/devices/opencl.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "tools/common/gpu/usage.h"
+#include "tools/devices/usage.h"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>

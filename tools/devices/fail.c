@@ -1,4 +1,4 @@
-#include "tools/common/gpu/fail.h"
+#include "tools/devices/fail.h"
 
 #include <hywait/base.h>
 

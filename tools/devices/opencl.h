@@ -1,10 +1,10 @@
 /* OpenCL itself, for the suites that need more of it than struct bench_api has. */
-#ifndef HYWAIT_TOOLS_COMMON_GPU_OPENCL_H
-#define HYWAIT_TOOLS_COMMON_GPU_OPENCL_H
+#ifndef HYWAIT_TOOLS_DEVICES_OPENCL_H
+#define HYWAIT_TOOLS_DEVICES_OPENCL_H
 
 #include <CL/cl_icd.h>
 
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 /* The loader is opened by name, so a host may lack it. This holds the calls that opencl.c lists. */
 extern cl_icd_dispatch opencl;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/common/gpu/device.h"
 #include "tools/common/modules.h"
 #include "tools/common/text.h"
+#include "tools/devices/device.h"
 #include "tools/simgpu/cuda/cuda_api.h"
 #include "tools/simgpu/cuda/kernels_ptx.h"
 #include "tools/simgpu/cuda/simcuda.h"

@@ -1,4 +1,4 @@
-#include "tools/common/gpu/device.h"
+#include "tools/devices/device.h"
 
 #include <errno.h>
 #include <error.h>

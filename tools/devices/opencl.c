@@ -1,4 +1,4 @@
-#include "tools/common/gpu/opencl.h"
+#include "tools/devices/opencl.h"
 
 #include <dlfcn.h>
 #include <link.h>
