@@ -13,11 +13,12 @@
 
 static struct hywait_step choose(const struct hywait_situation *situation, struct hywait_aims aims)
 {
-    if (situation->may_hand_over && situation->driver_wait == HYWAIT_DRIVER_SLEEPS)
+    /* A driver is left alone until its wait is seen to spin. */
+    if (situation->may_hand_over && situation->driver_wait != HYWAIT_DRIVER_SPINS)
         return (struct hywait_step){.mechanism = HYWAIT_NATIVE};
 
-    /* A ring's timer has no slack to set and restore. A futex is the cheaper to wake. */
-    aims.sleep = situation->notified ? HYWAIT_FUTEX : HYWAIT_URING;
+    /* A futex is the cheaper to wake. */
+    aims.sleep = situation->notified ? HYWAIT_FUTEX : situation->timer;
     if (situation->crowded) {
         aims.price = fmin(aims.price, NO_SPIN_PRICE);
         aims.lead_ns = 0;
@@ -70,9 +71,17 @@ static struct hywait_step decide_power(void *state, const struct hywait_situatio
     return choose(situation, aims);
 }
 
-const struct hywait_policy hywait__latency = {
-    .size = sizeof hywait__latency, .name = "latency", .price = 1000, .decide = decide_latency};
+const struct hywait_policy hywait__latency = {.size = sizeof hywait__latency,
+                                              .name = "latency",
+                                              .price = 1000,
+                                              .decide = decide_latency,
+                                              .max_gap_ns = 500000,
+                                              .max_gap_share = 0.001};
 const struct hywait_policy hywait__balanced = {
     .size = sizeof hywait__balanced, .name = "balanced", .price = 10, .decide = decide_balanced};
-const struct hywait_policy hywait__power = {
-    .size = sizeof hywait__power, .name = "power", .price = 0.3, .decide = decide_power};
+const struct hywait_policy hywait__power = {.size = sizeof hywait__power,
+                                            .name = "power",
+                                            .price = 0.3,
+                                            .decide = decide_power,
+                                            .max_gap_ns = 25000000,
+                                            .max_gap_share = 0.1};

@@ -1,41 +1,32 @@
-/* Attaching and detaching queues, and finding them by their handles. */
+/* Attaching and detaching queues, and finding them by their streams. */
 #include "engine/core/queue.h"
 
-#include "engine/core/watch.h"
-#include "engine/opencl/blocker.h"
 #include "engine/os/error.h"
+#include "engine/os/map.h"
 #include "engine/os/pressure.h"
 #include "engine/trace/trace.h"
 
-#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define BUCKETS 256
+/* A record rests behind so many others before its reuse, so that a stale handle is noticed. */
+#define RESTING_RECORDS 64
 
-/* Serialises attaching. Lookups do without. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static hywait_queue *_Atomic buckets[BUCKETS];
-static atomic_uint attached_count;
-static unsigned ever_attached;
-static hywait_queue *_Atomic foreign;
+static struct hywait__map by_stream;
+static hywait_queue *_Atomic unattached;
 
-static hywait_queue *_Atomic *bucket_of(cl_command_queue handle)
-{
-    return &buckets[(hywait__mix(0, (uintptr_t)handle) >> 16) % BUCKETS];
-}
+static struct hywait__lock lock; /* Guards the rest. */
+static hywait_queue *records, *first_free, *last_free;
+static unsigned free_count, attached_count, ever_attached;
 
 /* The thread that held a lock at the fork does not exist in the child. */
 static void reset_in_child(void)
 {
-    pthread_mutex_init(&lock, NULL);
-    for (size_t i = 0; i <= BUCKETS; i++) {
-        for (hywait_queue *queue = i < BUCKETS ? buckets[i] : foreign; queue; queue = queue->next) {
-            queue->handle_users = 0;
-            if (queue->references)
-                pthread_mutex_init(&queue->ledger->lock, NULL);
-        }
-    }
+    lock = by_stream.lock = (struct hywait__lock){0};
+    for (hywait_queue *queue = records; queue; queue = queue->next)
+        if (queue->references)
+            queue->state->lock = lock;
 }
 
 static void set_up(void)
@@ -45,43 +36,25 @@ static void set_up(void)
 }
 
 /* Only the heads of the big tables are cleared, so that unused pages cost nothing. */
-static struct hywait__ledger *new_ledger(void)
+static struct hywait__queue_state *new_state(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    struct hywait__ledger *ledger = malloc(sizeof *ledger);
-    struct hywait__watch *unsettled = malloc(sizeof *unsettled);
-    if (!ledger || !unsettled) {
-        free(ledger);
-        free(unsettled);
+    struct hywait__queue_state *state = malloc(sizeof *state);
+    if (!state)
         return NULL;
-    }
-    memset(ledger, 0, offsetof(struct hywait__ledger, tallies.names));
-    memset(&ledger->timeline, 0, offsetof(struct hywait__timeline, events));
-    memset(&ledger->estimator, 0, offsetof(struct hywait__estimator, models));
-    ledger->unsettled = unsettled;
-    pthread_mutex_init(&ledger->lock, NULL);
-    return ledger;
+    memset(state, 0, offsetof(struct hywait__queue_state, tallies.names));
+    memset(&state->timeline, 0, offsetof(struct hywait__timeline, events));
+    memset(&state->estimator, 0, offsetof(struct hywait__estimator, models));
+    return state;
 }
 
-static void free_ledger(struct hywait__ledger *ledger)
+hywait_queue *hywait__queue_peek(const void *stream)
 {
-    if (!ledger)
-        return;
-    pthread_mutex_destroy(&ledger->lock);
-    free(ledger->unsettled);
-    free(ledger);
+    return hywait__map_get(&by_stream, stream);
 }
 
-hywait_queue *hywait__queue_peek(cl_command_queue handle)
-{
-    hywait_queue *queue = handle ? atomic_load(bucket_of(handle)) : NULL;
-    while (queue && atomic_load(&queue->key) != handle)
-        queue = queue->next;
-    return queue;
-}
-
-static bool try_retain(hywait_queue *queue)
+bool hywait__queue_try_retain(hywait_queue *queue)
 {
     unsigned references = atomic_load(&queue->references);
     while (references)
@@ -90,13 +63,13 @@ static bool try_retain(hywait_queue *queue)
     return false;
 }
 
-hywait_queue *hywait__queue_find(cl_command_queue handle)
+hywait_queue *hywait__queue_find(const void *stream)
 {
-    hywait_queue *queue = hywait__queue_peek(handle);
-    if (!queue || !try_retain(queue))
+    hywait_queue *queue = hywait__queue_peek(stream);
+    if (!queue || !hywait__queue_try_retain(queue))
         return NULL;
     /* The record may have been reused since the peek. */
-    if (atomic_load(&queue->key) == handle)
+    if (queue->stream == stream)
         return queue;
     hywait__queue_release(queue);
     return NULL;
@@ -106,9 +79,18 @@ int hywait__queue_acquire(hywait_queue *queue)
 {
     if (!queue)
         return hywait__fail(EINVAL, "the queue is NULL");
-    if (!atomic_load(&queue->key) || !try_retain(queue))
+    if (!queue->attached || !hywait__queue_try_retain(queue))
         return hywait__fail(EINVAL, "the queue is not attached");
     return 0;
+}
+
+int hywait__queue_acquire_of(hywait_queue *queue, const struct hywait__source *source)
+{
+    int error = hywait__queue_acquire(queue);
+    if (error || queue->driver->source == source)
+        return error;
+    hywait__queue_release(queue);
+    return hywait__fail(EINVAL, "the queue belongs to another GPU API");
 }
 
 void hywait__queue_retain(hywait_queue *queue)
@@ -116,149 +98,141 @@ void hywait__queue_retain(hywait_queue *queue)
     atomic_fetch_add(&queue->references, 1);
 }
 
+bool hywait__queue_extend(hywait_queue *queue, struct hywait__extension *extension)
+{
+    hywait__lock(&queue->state->lock);
+    bool is_new = !hywait__queue_extension(queue, extension->destroy);
+    if (is_new) {
+        extension->next = queue->extensions;
+        queue->extensions = extension;
+    }
+    hywait__unlock(&queue->state->lock);
+    return is_new;
+}
+
+/* With the lock held. */
+static void free_record(hywait_queue *queue)
+{
+    queue->next_free = NULL;
+    *(free_count++ ? &last_free->next_free : &first_free) = queue;
+    last_free = queue;
+}
+
 void hywait__queue_release(hywait_queue *queue)
 {
     if (atomic_fetch_sub(&queue->references, 1) != 1)
         return;
-    if (queue->ledger->finish_marker.event)
-        hywait__cl.clReleaseEvent(queue->ledger->finish_marker.event);
-    if (queue->ledger->spent_marker)
-        hywait__cl.clReleaseEvent(queue->ledger->spent_marker);
-    hywait__feeder_free(queue->notify.feeder);
-    hywait__subscription_end(queue->notify.subscription);
-    if (queue->retained)
-        hywait__cl.clReleaseCommandQueue(queue->handle);
-    free_ledger(queue->ledger);
-    atomic_store(&queue->taken, false);
+    const struct hywait__source *source = queue->driver->source;
+    if (queue->state->finish_marker.event)
+        source->release(queue->state->finish_marker.event);
+    if (queue->state->spent_marker)
+        source->release(queue->state->spent_marker);
+    for (struct hywait__extension *extension = queue->extensions, *next; extension;
+         extension = next) {
+        next = extension->next;
+        extension->destroy(extension);
+    }
+    source->release_stream(queue->stream);
+    free(queue->state);
+    hywait__lock(&lock);
+    free_record(queue);
+    hywait__unlock(&lock);
 }
 
-hywait_queue *hywait__queue_foreign(void)
+/* With the lock held. Gives a record that no thread can retain yet, or NULL without memory. */
+static hywait_queue *take_record(const struct hywait__stream *stream,
+                                 const struct hywait__spec *spec)
 {
-    hywait_queue *queue = atomic_load(&foreign);
+    struct hywait__queue_state *state = new_state();
+    bool reuses = free_count > RESTING_RECORDS;
+    hywait_queue *queue = !state ? NULL : reuses ? first_free : calloc(1, sizeof *queue);
     if (!queue) {
-        hywait_queue *fresh = calloc(1, sizeof *fresh);
-        struct hywait__ledger *ledger = new_ledger();
-        if (fresh && ledger) {
-            struct hywait__spec spec;
-            hywait__spec_default(&spec);
-            fresh->ledger = ledger;
-            hywait__queue_adopt(fresh, &spec);
-            fresh->references = 1;
-            if (atomic_compare_exchange_strong(&foreign, &queue, fresh))
-                queue = fresh;
-        }
-        if (!queue || queue != fresh) {
-            free_ledger(ledger);
-            free(fresh);
-        }
+        free(state);
+        return NULL;
     }
+    if (reuses) {
+        first_free = queue->next_free;
+        free_count--;
+    } else {
+        queue->next = records;
+        records = queue;
+    }
+    queue->driver = stream->driver;
+    queue->stream = stream->handle;
+    queue->in_order = stream->in_order;
+    queue->observed = stream->observed;
+    queue->state = state;
+    queue->extensions = NULL;
+    hywait__queue_adopt(queue, spec);
+    return queue;
+}
+
+hywait_queue *hywait__queue_unattached(void)
+{
+    if (!unattached) {
+        struct hywait__spec spec;
+        hywait__spec_default(&spec);
+        hywait__lock(&lock);
+        hywait_queue *queue = unattached ? NULL : take_record(&(struct hywait__stream){0}, &spec);
+        if (queue) {
+            queue->references = 1;
+            unattached = queue;
+        }
+        hywait__unlock(&lock);
+    }
+    hywait_queue *queue = unattached;
     if (queue)
         hywait__queue_retain(queue);
     return queue;
 }
 
-static int take_record(cl_command_queue handle, hywait_queue **record)
+static int enlist(const struct hywait__stream *stream, const struct hywait__spec *spec,
+                  hywait_queue **attached)
 {
-    if (hywait__queue_peek(handle))
+    if (hywait__queue_peek(stream->handle))
         return hywait__fail(EEXIST, "the queue is attached already");
     if (attached_count == HYWAIT_MAX_QUEUES)
         return hywait__fail(ENOSPC, "at most %d queues can be attached", HYWAIT_MAX_QUEUES);
-    hywait_queue *_Atomic *bucket = bucket_of(handle);
-    for (*record = atomic_load(bucket); *record; *record = (*record)->next)
-        if (!atomic_exchange(&(*record)->taken, true))
-            return 0;
-    *record = calloc(1, sizeof **record);
-    if (!*record)
-        return hywait__fail(ENOMEM, "no memory to attach a queue");
-    (*record)->taken = true;
-    (*record)->next = atomic_load(bucket);
-    atomic_store(bucket, *record);
-    return 0;
-}
-
-static int enlist(const hywait_queue *wanted, const struct hywait__spec *spec,
-                  hywait_queue **attached)
-{
-    struct hywait__ledger *ledger = new_ledger();
-    if (!ledger)
-        return hywait__fail(ENOMEM, "no memory to attach a queue");
-    hywait_queue *queue = NULL;
-    pthread_mutex_lock(&lock);
-    int error = take_record(wanted->handle, &queue);
-    if (!error) {
-        queue->handle = wanted->handle;
-        queue->number = ever_attached++;
-        queue->in_order = wanted->in_order;
-        queue->borrowed = wanted->borrowed;
-        queue->retained = !wanted->borrowed;
-        queue->driver = wanted->driver;
-        queue->ledger = ledger;
-        queue->layer_data = NULL;
-        queue->notify = (struct hywait__notify){.feeder = NULL};
-        hywait__queue_adopt(queue, spec);
-        atomic_store(&queue->references, 1);
-        atomic_store(&queue->key, wanted->handle);
+    hywait_queue *queue = take_record(stream, spec);
+    if (queue)
+        queue->number = ever_attached;
+    if (queue && hywait__map_put(&by_stream, stream->handle, queue)) {
+        queue->references = 1;
+        queue->attached = true;
+        ever_attached++;
         attached_count++;
         *attached = queue;
+        return 0;
     }
-    pthread_mutex_unlock(&lock);
-    if (error)
-        free_ledger(ledger);
-    return error;
+    if (queue) {
+        free(queue->state);
+        free_record(queue);
+    }
+    return hywait__fail(ENOMEM, "no memory to attach a queue");
 }
 
-static int attach(cl_command_queue handle, const char *policy, bool borrowed,
-                  hywait_queue **attached)
+int hywait__attach(const struct hywait__stream *stream, const char *policy, hywait_queue **attached)
 {
-    if (!handle || !attached)
-        return hywait__fail(EINVAL, "the queue, or the place for its handle, is NULL");
-    *attached = NULL;
     struct hywait__spec spec;
     if (!policy)
         hywait__spec_default(&spec);
     int error = policy ? hywait__spec_parse(policy, &spec) : 0;
-    hywait_queue wanted = {.handle = handle, .borrowed = borrowed};
-    if (!error)
-        error = hywait__driver_of_queue(handle, &wanted.driver);
     if (error)
         return error;
-
-    cl_command_queue_properties properties;
-    cl_int code = hywait__cl.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES, sizeof properties,
-                                                   &properties, NULL);
-    if (!code && !borrowed)
-        code = hywait__cl.clRetainCommandQueue(handle);
-    if (code)
-        return hywait__fail_cl(code, "attaching the queue");
-    wanted.in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     hywait__trace_obey_environment();
-    error = enlist(&wanted, &spec, attached);
-    if (error && !borrowed)
-        hywait__cl.clReleaseCommandQueue(handle);
+    hywait__lock(&lock);
+    error = enlist(stream, &spec, attached);
+    hywait__unlock(&lock);
     return error;
-}
-
-int hywait_attach(cl_command_queue queue, const char *policy, hywait_queue **attached)
-{
-    return attach(queue, policy, false, attached);
-}
-
-int hywait__attach_borrowed(cl_command_queue handle, const char *policy, hywait_queue **attached)
-{
-    return attach(handle, policy, true, attached);
 }
 
 void hywait_detach(hywait_queue *queue)
 {
-    if (!queue || !atomic_exchange(&queue->key, NULL))
+    if (!queue || !atomic_exchange(&queue->attached, false))
         return;
-    /*
-     * Pairs with hywait__queue_rehearse: it sees no key, or we see it here. It cannot be waited
-     * for, as the driver may be calling us back from inside it.
-     */
-    if (queue->borrowed && atomic_load(&queue->handle_users))
-        queue->retained = hywait__cl.clRetainCommandQueue(queue->handle) == CL_SUCCESS;
+    hywait__lock(&lock);
+    hywait__map_remove(&by_stream, queue->stream);
     attached_count--;
-    hywait__blocker_purge();
+    hywait__unlock(&lock);
     hywait__queue_release(queue);
 }

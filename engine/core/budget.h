@@ -5,6 +5,10 @@
 #include "engine/core/spec.h"
 
 struct hywait__budget {
+    /* From the policy. */
+    const struct hywait_policy *policy;
+    double price, max_late_ns, max_slowdown, max_cpu;
+
     unsigned waits;
     double raised;  /* The logarithm of what the lateness budgets multiply the price by, */
     double lowered; /* and of what the CPU budget divides it by. */
@@ -28,7 +32,19 @@ static inline bool hywait__has_budget(const struct hywait__spec *spec)
     return hywait__has_late_budget(spec) || spec->max_cpu > 0;
 }
 
-struct hywait__budget hywait__budget_start(const struct hywait__spec *spec);
+#define HYWAIT__BUDGETS 8
+
+/* A queue's own, then those of the policies that single waits have named. All zero has none. */
+struct hywait__budgets {
+    struct hywait__budget of[HYWAIT__BUDGETS];
+    unsigned next_to_replace;
+};
+
+void hywait__budgets_start(struct hywait__budgets *budgets, const struct hywait__spec *spec);
+
+/* The budget that the waits under such a policy share, or NULL if it sets none. */
+struct hywait__budget *hywait__budget_for(struct hywait__budgets *budgets,
+                                          const struct hywait__spec *spec);
 
 /* One wait. */
 struct hywait__spending {
@@ -39,10 +55,10 @@ struct hywait__spending {
     double cold_ns; /* A guess at how much slower the program's next calls will be. */
 };
 
-void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spec *spec,
-                          const struct hywait__spending *spending);
+void hywait__budget_steer(struct hywait__budget *budget, const struct hywait__spending *spending);
 
 /* Bits of enum hywait_budget. */
-uint32_t hywait__budget_unmet(const struct hywait__budget *budget, const struct hywait__spec *spec);
+uint32_t hywait__budgets_unmet(const struct hywait__budgets *budgets,
+                               const struct hywait__spec *spec);
 
 #endif

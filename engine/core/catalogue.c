@@ -29,6 +29,11 @@ const struct hywait_policy *hywait__policy_named(const char *name)
 
 int hywait_register_policy(const struct hywait_policy *policy)
 {
+    /* In release 0.1 the table ended here, and a step had another size. */
+    if (policy && policy->size == offsetof(struct hywait_policy, max_gap_ns))
+        return hywait__fail(EINVAL,
+                            "the policy was built for hywait 0.1: compile it again with this "
+                            "release's headers");
     if (!policy || policy->size < sizeof *policy || !policy->decide)
         return hywait__fail(EINVAL, "a policy needs its size and a decide function");
     const char *name = policy->name;

@@ -2,24 +2,32 @@
 #include "engine/core/queue.h"
 
 #include "engine/core/catalogue.h"
-#include "engine/core/wait.h"
+#include "engine/core/record.h"
+#include "engine/core/trace_hooks.h"
 #include "engine/model/sleep_cost.h"
-#include "engine/os/os.h"
-#include "engine/trace/trace.h"
 
 #include <math.h>
 
 void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)
 {
-    struct hywait__ledger *ledger = queue->ledger;
-    bool always_spins = spec->policy == &hywait__spin || spec->policy == &hywait__latency;
-    hywait__ledger_lock(ledger);
-    ledger->spec = *spec;
-    ledger->budget = hywait__budget_start(spec);
+    struct hywait__queue_state *state = queue->state;
+    const struct hywait_policy *policy = spec->policy;
+    bool always_spins = policy == &hywait__spin || policy == &hywait__latency;
+    bool is_hybrid =
+        policy == &hywait__balanced || policy == &hywait__latency || policy == &hywait__power;
+    hywait__lock(&state->lock);
+    hywait__record_stored(queue);
+    state->spec = *spec;
+    hywait__budgets_start(&state->budgets, spec);
     queue->spin_price = always_spins ? INFINITY : (float)spec->price;
+    queue->defers = (is_hybrid || policy == &hywait__native) && spec->watchdog_ns == 0 &&
+                    spec->max_sleep_ns == 0;
+    queue->is_off = queue->defers && policy == &hywait__native;
     queue->polling_works = spec->polling_works;
+    queue->driver_spins = spec->driver_spins;
+    queue->prompt_callbacks = spec->prompt_callbacks;
     queue->policy_version++;
-    pthread_mutex_unlock(&ledger->lock);
+    hywait__unlock(&state->lock);
 }
 
 int hywait_set_policy(hywait_queue *queue, const char *policy)
@@ -41,70 +49,85 @@ int64_t hywait__queue_patience_ns(const hywait_queue *queue)
     float price = atomic_load_explicit(&queue->spin_price, memory_order_relaxed);
     if (isinf(price))
         return HYWAIT_FOREVER;
-    struct hywait_sleep_cost brief = hywait__host_cost(0, 0);
+    struct hywait_sleep_cost brief = hywait__sleep_cost(0, 0);
     return (int64_t)(brief.cpu_ns + price * brief.overshoot_ns);
 }
 
-struct hywait__habits hywait__queue_habits(hywait_queue *queue)
+bool hywait__queue_leaves_alone(const hywait_queue *queue, const struct hywait__driver *driver)
 {
-    struct hywait__ledger *ledger = queue->ledger;
-    hywait__ledger_lock(ledger);
-    enum hywait_driver_wait wait = hywait__driver_wait(queue->driver, &ledger->spec);
-    bool prompt = hywait__driver_calls_back(queue->driver, &ledger->spec);
-    pthread_mutex_unlock(&ledger->lock);
-    return (struct hywait__habits){.wait_spins = wait == HYWAIT_DRIVER_SPINS,
-                                   .wait_sleeps = wait == HYWAIT_DRIVER_SLEEPS,
-                                   .prompt_callbacks = prompt,
-                                   .may_batch = queue->driver->may_batch};
+    return queue->is_off || (queue->defers && hywait__driver_wait(driver, queue->driver_spins) !=
+                                                  HYWAIT_DRIVER_SPINS);
 }
 
-int64_t hywait__queue_rehearse(hywait_queue *queue)
+void hywait__queue_see_user(struct hywait__queue_state *state)
 {
-    int64_t cold_ns = -1;
-    cl_event marker;
-    atomic_fetch_add(&queue->handle_users, 1);
-    if (queue->in_order && atomic_load(&queue->key) &&
-        hywait__driver_mark(queue->driver, queue->handle, &marker, &cold_ns) == CL_SUCCESS)
-        hywait__cl.clReleaseEvent(marker);
-    atomic_fetch_sub(&queue->handle_users, 1);
-    return cold_ns;
+    uint32_t self = hywait__thread_number();
+    state->shared |= state->user && state->user != self;
+    state->user = self;
 }
 
-void hywait__ledger_see_user(struct hywait__ledger *ledger)
+static bool may_batch(const hywait_queue *queue)
 {
-    pthread_t self = pthread_self();
-    ledger->shared |= ledger->has_user && !pthread_equal(ledger->user, self);
-    ledger->user = self;
-    ledger->has_user = true;
+    return !queue->driver->recognised && !queue->driver->on_cpu && !queue->is_off;
 }
 
-bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl_event event)
+void hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, void *event)
 {
-    struct hywait__ledger *ledger = queue->ledger;
+    struct hywait__queue_state *state = queue->state;
+    struct hywait__driver *driver = queue->driver;
     int64_t now_ns = hywait__now();
-    hywait__ledger_lock(ledger);
-    hywait__ledger_see_user(ledger);
+    hywait__lock(&state->lock);
+    hywait__record_stored(queue);
+    hywait__queue_see_user(state);
     const struct hywait__command *command =
-        hywait__timeline_add(&ledger->timeline, work, event, now_ns);
+        hywait__timeline_add(&state->timeline, work, event, now_ns);
     HYWAIT__TRACE(enqueue, queue, command);
-    bool awaited_early = hywait__timeline_is_awaited_early(&ledger->timeline, command);
-    pthread_mutex_unlock(&ledger->lock);
-    return awaited_early && queue->driver->may_batch;
+    /* A driver that completes commands in batches would hold this one back for those behind it. */
+    bool flushes = event && may_batch(queue) &&
+                   hywait__driver_wait(driver, queue->driver_spins) == HYWAIT_DRIVER_SPINS &&
+                   hywait__timeline_flushes_early(&state->timeline, command);
+    hywait__unlock(&state->lock);
+    /* If this fails, so will the flush in the wait, which reports it. */
+    if (flushes && driver->source->flush(queue->stream) == 0)
+        hywait__queue_note_flush(queue);
 }
 
-bool hywait__queue_is_idle(hywait_queue *queue)
+void hywait__queue_end_batch(hywait_queue *queue)
 {
-    hywait__ledger_lock(queue->ledger);
-    bool idle = hywait__timeline_is_idle(&queue->ledger->timeline);
-    pthread_mutex_unlock(&queue->ledger->lock);
-    return idle;
+    if (!may_batch(queue))
+        return;
+    hywait__lock(&queue->state->lock);
+    hywait__record_stored(queue);
+    bool flushes = hywait__timeline_ends_batch(&queue->state->timeline);
+    hywait__unlock(&queue->state->lock);
+    if (flushes)
+        queue->driver->source->flush(queue->stream);
+}
+
+void hywait__queue_note_flush(hywait_queue *queue)
+{
+    hywait__lock(&queue->state->lock);
+    hywait__timeline_flush(&queue->state->timeline);
+    hywait__unlock(&queue->state->lock);
+}
+
+struct hywait__progress hywait__queue_progress(hywait_queue *queue)
+{
+    struct hywait__queue_state *state = queue->state;
+    hywait__lock(&state->lock);
+    hywait__record_stored(queue);
+    struct hywait__progress progress = {state->timeline.last.totals.commands,
+                                        state->timeline.ended.commands};
+    hywait__unlock(&state->lock);
+    return progress;
 }
 
 int64_t hywait__queue_expected_ns(hywait_queue *queue, const struct hywait__work *work)
 {
     struct hywait__job job = hywait__job_of(work);
-    hywait__ledger_lock(queue->ledger);
-    int64_t expected_ns = hywait__expected_ns(&queue->ledger->estimator, &job);
-    pthread_mutex_unlock(&queue->ledger->lock);
+    hywait__lock(&queue->state->lock);
+    hywait__record_stored(queue);
+    int64_t expected_ns = hywait__expected_ns(&queue->state->estimator, &job);
+    hywait__unlock(&queue->state->lock);
     return expected_ns;
 }

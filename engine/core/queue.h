@@ -1,132 +1,146 @@
-/* An attached queue: its policy, its timeline and what has been learned on it. */
+/* An attached stream: its policy, its timeline and what has been learned on it. */
 #ifndef HYWAIT_ENGINE_CORE_QUEUE_H
 #define HYWAIT_ENGINE_CORE_QUEUE_H
 
+#include "engine/core/allowance.h"
 #include "engine/core/budget.h"
 #include "engine/core/stats.h"
-#include "engine/model/timeline.h"
-#include "engine/notify/notify.h"
-#include "engine/opencl/driver.h"
+#include "engine/os/lock.h"
 
-#include <hywait/hywait.h>
-
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-
-/* Public so that other parts can embed one; all zero is untriggered. */
-struct hywait_cancel {
-    _Atomic int64_t asleep_until_ns; /* Of the last sleep in a wait that names it. */
-    atomic_uint changes; /* Triggers and resets that took effect, so odd while triggered. */
-};
-
-static inline bool hywait__is_triggered(const hywait_cancel *cancel)
-{
-    return cancel && atomic_load(&cancel->changes) % 2;
-}
-
-/* What a driver is known to do. */
-struct hywait__habits {
-    bool wait_spins;       /* Its own wait burns a core. */
-    bool wait_sleeps;      /* Its own wait sleeps and wakes well. Both false: not known yet. */
-    bool prompt_callbacks; /* Only then may a callback be registered. */
-    bool may_batch;        /* Commands between two flushes may complete together. */
-};
-
+/* The marker of a finish that gave up. The next one reuses it, so that markers do not pile up. */
 struct hywait__marker {
-    cl_event event;
+    void *event;
     int64_t first_wait_ns;
     uint64_t commands; /* How many the timeline had seen before it. */
 };
 
 /* All that a queue has learned and counted. The lock guards the rest. */
-struct hywait__ledger {
-    pthread_mutex_t lock;
+struct hywait__queue_state {
+    struct hywait__lock lock;
     struct hywait__spec spec;
-    struct hywait__budget budget;
-    bool has_unsettled;
-    struct hywait__watch *unsettled; /* The last wait, until it is counted and learned from. */
+    struct hywait__budgets budgets;
+    struct hywait__allowance allowance;
+    bool has_stored;
+    struct hywait__outcome stored; /* See record.h. */
     uint32_t draws;
-    int uring_error;
-    pthread_t user; /* The last thread to enqueue or finish, if has_user. */
-    bool has_user;
-    bool shared; /* More than one has. */
-    /* Of a finish that gave up, so that polling piles up no markers. */
+    atomic_int uring_error; /* It needs no lock. */
+    uint32_t user;          /* The last thread to enqueue or finish, or 0. */
+    bool shared;            /* More than one has. */
     struct hywait__marker finish_marker;
-    _Atomic cl_event spent_marker; /* Left for the next wait to release. It needs no lock. */
+    void *_Atomic spent_marker; /* Left for the next wait to release. It needs no lock. */
     struct hywait__tallies tallies;
     struct hywait__timeline timeline;
     struct hywait__estimator estimator;
 };
 
-/* Records are reused and never freed, so a lookup needs no lock and a stale handle is harmless. */
-struct hywait_queue {
-    hywait_queue *next;
-    _Atomic cl_command_queue key; /* The handle while attached, else NULL. */
-    atomic_uint references;
-    atomic_bool taken;
-    atomic_uint handle_users; /* Calls for which a detach must keep a borrowed handle alive. */
+/* Embedded in what another part keeps for a queue. The function also says which part that is. */
+struct hywait__extension {
+    void (*destroy)(struct hywait__extension *extension); /* At the queue's last release. */
+    struct hywait__extension *next;
+};
 
-    cl_command_queue handle; /* NULL in the record that stands for all unattached queues. */
-    unsigned number;         /* From 0, in the order of attaching. */
-    bool in_order;
-    bool borrowed;
-    bool retained; /* The last reference to the record releases the handle. */
+/* Records are reused and never freed, so a stale handle is harmless. */
+struct hywait_queue {
+    hywait_queue *next, *next_free;
+    atomic_uint references;
+    atomic_bool attached;
+
+    /* The next two are NULL in the record that stands for all unattached queues. */
     struct hywait__driver *driver;
-    struct hywait__ledger *ledger;
+    void *stream;
+    bool in_order;
+    bool observed;   /* Every enqueue is noted, as under the drop-in. */
+    unsigned number; /* From 0, in the order of attaching. */
+    struct hywait__queue_state *state;
+    struct hywait__extension *_Atomic extensions;
+
     atomic_uint policy_version;
     /* Copies from the policy, for those who hold no lock. */
     _Atomic float spin_price;
-    _Atomic enum hywait__choice polling_works;
-
-    void *_Atomic layer_data; /* The layer's record of the queue. */
-    struct hywait__notify notify;
+    atomic_bool defers; /* It leaves a driver to itself unless that spins, */
+    atomic_bool is_off; /* or even then. */
+    _Atomic enum hywait__choice polling_works, driver_spins, prompt_callbacks;
 };
+
+/* attach.c */
+
+struct hywait__stream {
+    struct hywait__driver *driver;
+    void *handle;
+    bool in_order, observed;
+};
+
+/* On success the queue takes over one of the caller's references to the stream. */
+int hywait__attach(const struct hywait__stream *stream, const char *policy,
+                   hywait_queue **attached);
 
 /* Takes a reference to a handle that the user gave, or fails with -EINVAL. */
 int hywait__queue_acquire(hywait_queue *queue);
 
-/* The record for events of unattached queues and user events, with a new reference; or NULL. */
-hywait_queue *hywait__queue_foreign(void);
+/* The same for a function that suits only one source's queues. */
+int hywait__queue_acquire_of(hywait_queue *queue, const struct hywait__source *source);
 
-/* Puts a policy in force. */
-void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec);
-
-/* Enqueues a marker only to warm the driver's code. Returns how cold that was, or -1. */
-int64_t hywait__queue_rehearse(hywait_queue *queue);
-
-/* Takes the lock, and brings the ledger up to date. */
-void hywait__ledger_lock(struct hywait__ledger *ledger);
-
-/* Notes, with the lock held, that this thread enqueues on the queue. */
-void hywait__ledger_see_user(struct hywait__ledger *ledger);
-
-/* hywait_attach without retaining the handle: the caller detaches before the queue dies. */
-int hywait__attach_borrowed(cl_command_queue handle, const char *policy, hywait_queue **attached);
-
-/* The attached queue with a new reference, or NULL. Lock-free. */
-hywait_queue *hywait__queue_find(cl_command_queue handle);
+/* The stream's queue with a new reference, or NULL. */
+hywait_queue *hywait__queue_find(const void *stream);
 /* The same without a reference, for a caller who knows that it cannot be detached meanwhile. */
-hywait_queue *hywait__queue_peek(cl_command_queue handle);
+hywait_queue *hywait__queue_peek(const void *stream);
+/* The record for events of unattached queues, with a new reference; or NULL without memory. */
+hywait_queue *hywait__queue_unattached(void);
+
 void hywait__queue_retain(hywait_queue *queue);
+bool hywait__queue_try_retain(hywait_queue *queue); /* Fails once the last release has begun. */
 void hywait__queue_release(hywait_queue *queue);
 
-/*
- * Puts a command that was just enqueued on the timeline. The event may be NULL, and is not
- * retained. Returns true if such a command tends to be waited for with others behind it, on a
- * driver that may batch: the caller should then flush.
- */
-bool hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, cl_event event);
+static inline struct hywait__extension *
+hywait__queue_extension(hywait_queue *queue, void (*destroy)(struct hywait__extension *))
+{
+    struct hywait__extension *extension = queue->extensions;
+    while (extension && extension->destroy != destroy)
+        extension = extension->next;
+    return extension;
+}
 
-/* Whether all that was noted is known to have ended. */
-bool hywait__queue_is_idle(hywait_queue *queue);
+/* False if the queue has one of that kind already. */
+bool hywait__queue_extend(hywait_queue *queue, struct hywait__extension *extension);
+
+/* queue.c */
+
+void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec);
+
+/* Notes, with the lock held, that this thread enqueues on the queue. */
+void hywait__queue_see_user(struct hywait__queue_state *state);
+
+/* Puts a command that was just enqueued on the timeline. Its event may be NULL, and is not kept. */
+void hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, void *event);
+
+/*
+ * Call it before enqueuing a command that has no event. If the one before has an event, the program
+ * will wait for that, so a driver that may complete commands in batches is flushed between the two.
+ */
+void hywait__queue_end_batch(hywait_queue *queue);
+
+/* The program, or a call of the driver's, has flushed all that was noted. */
+void hywait__queue_note_flush(hywait_queue *queue);
+
+/* How many commands were noted, and how many of them are known to have ended. */
+struct hywait__progress {
+    uint64_t noted, ended;
+};
+struct hywait__progress hywait__queue_progress(hywait_queue *queue);
+
+static inline bool hywait__queue_is_idle(hywait_queue *queue)
+{
+    struct hywait__progress progress = hywait__queue_progress(queue);
+    return progress.noted == progress.ended;
+}
 
 /* The expected duration of such work alone, or 0 if it is not known. */
 int64_t hywait__queue_expected_ns(hywait_queue *queue, const struct hywait__work *work);
 
-/* How long the policy would spin rather than pay for one sleep, or HYWAIT_FOREVER. Lock-free. */
+/* How long the policy would spin rather than pay for one sleep, or HYWAIT_FOREVER. */
 int64_t hywait__queue_patience_ns(const hywait_queue *queue);
 
-struct hywait__habits hywait__queue_habits(hywait_queue *queue);
+/* Whether a wait that could be the driver's own would be, from start to end. */
+bool hywait__queue_leaves_alone(const hywait_queue *queue, const struct hywait__driver *driver);
 
 #endif

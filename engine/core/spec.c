@@ -4,7 +4,7 @@
 #include "engine/os/error.h"
 #include "engine/os/text.h"
 
-#include <hywait/wait.h>
+#include <hywait/queue.h>
 
 #include <errno.h>
 #include <locale.h>
@@ -14,6 +14,8 @@
 #include <string.h>
 
 #define DEFAULT_PRICE 10
+#define DEFAULT_GAP_NS 5000000
+#define DEFAULT_GAP_SHARE 0.02
 
 struct unit {
     const char *suffix;
@@ -160,6 +162,9 @@ int hywait__spec_parse(const char *text, struct hywait__spec *spec)
             return refuse("policy", name, policy_name);
     }
     spec->price = spec->policy->price > 0 ? spec->policy->price : DEFAULT_PRICE;
+    spec->max_gap_ns = spec->policy->max_gap_ns > 0 ? spec->policy->max_gap_ns : DEFAULT_GAP_NS;
+    spec->max_gap_share =
+        spec->policy->max_gap_share > 0 ? spec->policy->max_gap_share : DEFAULT_GAP_SHARE;
     while (rest) {
         char *item = hywait__trim(strsep(&rest, ","));
         int error = *item ? apply_setting(item, spec) : 0;

@@ -21,6 +21,8 @@ struct hywait__spec {
     double max_cpu;
     double max_sleep_ns;
     double watchdog_ns;
+    int64_t max_gap_ns; /* The policy's limit on the time between polls. */
+    double max_gap_share;
     enum hywait__choice io_uring;
     enum hywait__choice prompt_callbacks;
     enum hywait__choice driver_spins;

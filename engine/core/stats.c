@@ -1,15 +1,14 @@
 #include "engine/core/stats.h"
 
 #include "engine/core/queue.h"
+#include "engine/core/record.h"
 #include "engine/os/error.h"
-#include "engine/os/os.h"
 
-#include <errno.h>
 #include <string.h>
 
-size_t hywait__tally_for(struct hywait__tallies *tallies, const char *name)
+static struct hywait_stats *row_for(struct hywait__tallies *tallies, const char *name)
 {
-    size_t index = 0;
+    size_t index = tallies->count && tallies->names[tallies->latest] == name ? tallies->latest : 0;
     while (index < tallies->count && tallies->names[index] != name)
         index++;
     if (index == tallies->count && index < HYWAIT__TALLIES) {
@@ -18,7 +17,61 @@ size_t hywait__tally_for(struct hywait__tallies *tallies, const char *name)
             (struct hywait_stats){.name = index + 1 < HYWAIT__TALLIES ? name : "(other)"};
         tallies->count++;
     }
-    return tallies->latest = index < HYWAIT__TALLIES ? index : HYWAIT__TALLIES - 1;
+    tallies->latest = index < HYWAIT__TALLIES ? index : HYWAIT__TALLIES - 1;
+    return &tallies->of[tallies->latest];
+}
+
+/* The earliest end that is plausible. The forecast has a say only if it came true. */
+static int64_t earliest_end_ns(const struct hywait__outcome *outcome)
+{
+    const struct hywait_forecast *forecast = &outcome->expected.forecast;
+    double from = hywait_forecast_done(forecast, hywait__pending_at_ns(outcome));
+    double to = hywait_forecast_done(forecast, hywait__final_at_ns(outcome));
+    /* An estimator that asked for a poll, and got none near that time, is only guessing. */
+    bool came_true = forecast->surprise <= HYWAIT__DOUBTFUL && to > from + 1e-3 &&
+                     hywait__pending_at_ns(outcome) >= forecast->poll_at_ns / 2;
+    return came_true ? hywait__ended_ns(outcome, 0.02) : outcome->pending_ns;
+}
+
+static void count_lateness(struct hywait_stats *row, const struct hywait__outcome *outcome,
+                           int64_t late_ns)
+{
+    int64_t bound_ns =
+        hywait__max(outcome->final_ns - hywait__max(outcome->pending_ns, outcome->began_ns), 0);
+    int64_t overslept_ns = late_ns;
+    if (outcome->wakeups && !outcome->notified)
+        overslept_ns = hywait__max(
+            hywait__min(outcome->final_ns - outcome->query_ns - earliest_end_ns(outcome), bound_ns),
+            late_ns);
+    row->late_ns += late_ns;
+    row->late_bound_ns += bound_ns;
+    row->worst_bound_ns = hywait__max(row->worst_bound_ns, bound_ns);
+    row->overslept_ns += overslept_ns;
+    row->worst_late_ns = hywait__max(row->worst_late_ns, overslept_ns);
+}
+
+void hywait__tally(struct hywait__tallies *tallies, const struct hywait__outcome *outcome,
+                   int64_t late_ns)
+{
+    struct hywait_stats *row = row_for(tallies, outcome->expected.chain.name);
+    const int64_t *spent_ns = outcome->spent_ns;
+    size_t chosen = outcome->blocked ? HYWAIT_NATIVE : HYWAIT_SPIN;
+    for (size_t i = 0; i < HYWAIT_MECHANISMS; i++)
+        chosen = spent_ns[i] > spent_ns[chosen] ? i : chosen;
+    row->chosen[chosen]++;
+    row->waits++;
+    row->unfinished += !hywait__is_final(outcome->status);
+    row->failures += outcome->status < 0;
+    row->wakeups += outcome->wakeups;
+    row->waited_ns += outcome->returned_ns - outcome->began_ns;
+    row->spun_ns += spent_ns[HYWAIT_SPIN];
+    row->slept_ns += spent_ns[HYWAIT_BACKOFF] + spent_ns[HYWAIT_FUTEX] + spent_ns[HYWAIT_URING];
+    row->native_ns += spent_ns[HYWAIT_NATIVE];
+    row->cpu_ns += outcome->cpu_ns;
+    if (outcome->expected.median_ns)
+        row->estimate_ns = outcome->expected.median_ns;
+    if (hywait__is_final(outcome->status))
+        count_lateness(row, outcome, late_ns);
 }
 
 static struct hywait_stats total_of(const struct hywait__tallies *tallies)
@@ -39,13 +92,36 @@ static struct hywait_stats total_of(const struct hywait__tallies *tallies)
         total.late_ns += each->late_ns;
         total.late_bound_ns += each->late_bound_ns;
         total.worst_bound_ns = hywait__max(total.worst_bound_ns, each->worst_bound_ns);
+        total.overslept_ns += each->overslept_ns;
+        total.worst_late_ns = hywait__max(total.worst_late_ns, each->worst_late_ns);
         for (size_t i = 0; i < HYWAIT_MECHANISMS; i++)
             total.chosen[i] += each->chosen[i];
     }
     return total;
 }
 
-/* Gives as much as the caller's structure holds. With no index, gives the total. */
+bool hywait__read_stats(hywait_queue *queue, const size_t *index, struct hywait_stats *stats)
+{
+    struct hywait__queue_state *state = queue->state;
+    hywait__lock(&state->lock);
+    hywait__record_stored(queue);
+    bool exists = !index || *index < state->tallies.count;
+    if (exists) {
+        *stats = index ? state->tallies.of[*index] : total_of(&state->tallies);
+        stats->size = sizeof *stats;
+        stats->policy = state->spec.policy->name;
+        stats->unmet_budgets = hywait__budgets_unmet(&state->budgets, &state->spec);
+        stats->uring_error = state->uring_error;
+        stats->driver_wait_spins =
+            queue->driver &&
+            hywait__driver_wait(queue->driver, state->spec.driver_spins) == HYWAIT_DRIVER_SPINS;
+        memcpy(stats->first_chosen, stats->chosen, sizeof stats->first_chosen);
+    }
+    hywait__unlock(&state->lock);
+    return exists;
+}
+
+/* Gives as much as the caller's structure holds. */
 static int read_stats(hywait_queue *queue, const size_t *index, struct hywait_stats *stats)
 {
     if (!stats || stats->size < sizeof stats->size)
@@ -53,22 +129,13 @@ static int read_stats(hywait_queue *queue, const size_t *index, struct hywait_st
     int error = hywait__queue_acquire(queue);
     if (error)
         return error;
-    struct hywait__ledger *ledger = queue->ledger;
-    bool spins = hywait__queue_habits(queue).wait_spins;
-    hywait__ledger_lock(ledger);
-    if (index && *index >= ledger->tallies.count) {
-        error =
-            hywait__fail(ENOENT, "the queue has statistics for %zu kernels", ledger->tallies.count);
-    } else {
-        struct hywait_stats found = index ? ledger->tallies.of[*index] : total_of(&ledger->tallies);
+    struct hywait_stats found;
+    if (hywait__read_stats(queue, index, &found)) {
         found.size = stats->size < sizeof found ? stats->size : sizeof found;
-        found.policy = ledger->spec.policy->name;
-        found.unmet_budgets = hywait__budget_unmet(&ledger->budget, &ledger->spec);
-        found.uring_error = ledger->uring_error;
-        found.driver_wait_spins = spins;
         memcpy(stats, &found, found.size);
+    } else {
+        error = hywait__fail(ENOENT, "the queue has statistics for fewer kernels than that");
     }
-    pthread_mutex_unlock(&ledger->lock);
     hywait__queue_release(queue);
     return error;
 }

@@ -1,42 +1,33 @@
-/* The one wait loop, and the entries that the layer needs beside the public ones. */
+/* Whole waits, for the back ends and the drop-in. They return as the public ones do. */
 #ifndef HYWAIT_ENGINE_CORE_WAIT_H
 #define HYWAIT_ENGINE_CORE_WAIT_H
 
 #include "engine/core/watch.h"
 
-/*
- * Waits until at least one watch is final or closed (0), the deadline passes (-ETIMEDOUT) or the
- * token, which may be NULL, is triggered (-ECANCELED). It looks at every watch at least once, and
- * may be called again on any set that holds them, also after -ENOMEM.
- * With no watches it only sleeps.
- */
-int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_t deadline_ns,
-                      hywait_cancel *cancel);
+/* It takes over the target's reference to the queue. status may be NULL. */
+int hywait__wait(const struct hywait__target *target, const struct hywait__request *request,
+                 int32_t *status);
 
-/* Triggers a token of one waiter, but does not wake it from a sleep that ends by latest_ns. */
-void hywait__cancel_by(hywait_cancel *cancel, int64_t latest_ns);
-
-/* For a caller with a loop of its own: when a pending watch next wants a look. Now, to spin. */
-int64_t hywait__next_look_ns(struct hywait__watch *watch);
+int hywait__wait_all(const struct hywait__events *events, struct hywait__request *request,
+                     int32_t *statuses);
+int hywait__wait_any(const struct hywait__events *events, const struct hywait__request *request,
+                     size_t *index, int32_t *status);
 
 /*
- * Waits for what is on the queue now, in front of the program's own blocking call. The closing call
- * is made exactly once, and its result returned: when that work has ended, or earlier if the policy
- * hands over to the driver, the token is triggered or anything fails. With a NULL closing call, the
- * wait ends in clFinish; if another thread has used the queue,
- * in a wait for this call's own marker.
+ * The next two wait in front of a program's own blocking call. They make it exactly once, and
+ * return its code: when the work has ended, or earlier if the policy leaves the rest to the driver,
+ * the token is triggered or anything fails.
  */
-cl_int hywait__drain(hywait_queue *queue, const struct hywait_options *options,
-                     const struct hywait__closing *closing);
+
+/* The call waits for these events, whose list it alone judges. */
+int32_t hywait__wait_in_front(const struct hywait__events *events, struct hywait__request *request,
+                              const struct hywait__call *call);
 
 /*
- * clWaitForEvents under the queues' policies: the same result for any arguments, ending in the
- * driver's own call.
+ * The call waits for all that is on the queue now. With NULL it is the source's finish; or, where
+ * another thread may have enqueued since, a wait for this call's own marker.
  */
-cl_int hywait__wait_for_events(cl_uint count, const cl_event *events,
-                               const struct hywait_options *options);
-
-/* Makes every sleeping wait look again, as after clSetUserEventStatus. */
-void hywait__wake_all(void);
+int32_t hywait__drain(hywait_queue *queue, struct hywait__request *request,
+                      const struct hywait__call *call);
 
 #endif

@@ -1,142 +1,126 @@
-/* A watch follows one event, or one condition, from its forecast to what is learned from it. */
+/*
+ * A watch follows one target from its forecast to its outcome. The target and the terms never
+ * change, the loop's state is private to this folder, and the outcome is there for the caller.
+ */
 #ifndef HYWAIT_ENGINE_CORE_WATCH_H
 #define HYWAIT_ENGINE_CORE_WATCH_H
 
-#include "engine/core/queue.h"
+#include "engine/core/helpers.h"
+#include "engine/core/request.h"
 
-/* A blocking call into the driver. */
-struct hywait__closing {
-    cl_int (*call)(void *argument);
-    void *argument;
-    /* If not NULL, the call may set this: the work can still be pending. */
-    const bool *did_not_wait;
-};
-
-/* About 1 KiB. One thread uses it at a time, and it must not move between begin and end. */
-struct hywait__watch {
-    cl_event event;
-    cl_int status; /* Positive while pending; then CL_COMPLETE or the driver's negative code. */
-
-    /* What is watched. A watch on a whole queue has no event until its marker is enqueued. */
-    hywait_queue *queue;
-    struct hywait__driver *driver;
-    cl_int (*probe)(void *argument);
-    void *probe_argument;
-    bool is_user_event;
-    bool whole_queue;
-    bool shared; /* Another thread could enqueue during a blind sleep. */
-
-    /* How it is waited for. */
-    struct hywait__spec *override;
-    const struct hywait__closing *closing; /* If set, the wait may be handed over to this call. */
-    bool transfers;
-    bool closed;      /* The closing call, or the confirming one, was made. */
-    bool handed_over; /* It was made while the work seemed pending. */
-    cl_int closing_result;
-    bool looking;
-    bool self_driven; /* No sleeper waits for it, so nothing can notify. */
-    bool relayed;     /* Its waiter only tells another thread, so a warm core is worth nothing. */
+struct hywait__loop_state {
+    /* Polling. */
+    void *event;  /* The target's, or a marker; NULL until a whole queue needs one. */
+    bool polling; /* The stream is flushed, and the event is being polled. */
     enum hywait__choice polling_works;
-    enum hywait_driver_wait driver_wait;
-    bool notified;
-    bool unreported;  /* It lost a wait for any, so it is not a wait of its own. */
-    bool in_the_dark; /* For want of memory or a thread, looks may never find the end. */
-    bool with_helper; /* A helper thread may still hold the event. */
+    bool status_unavailable; /* For want of memory or a thread, polls may never find the end. */
+    bool needs_flush;
+    bool shared;           /* Another thread could enqueue before a marker is placed. */
+    int64_t flush_by_ns;   /* If not 0, a flush was thought needless, and is made then after all. */
+    int64_t first_wait_ns; /* Earlier than this wait's start, if one before it gave up. */
     int64_t stalled_ns;
-    const void *notifies;
-
-    /* What is expected. */
-    bool learns;
-    bool on_timeline;
-    struct hywait__chain chain;
-    struct hywait_forecast forecast;
-    int64_t expected_ns;
-    int64_t backlog_ns;
-    int64_t usual_closing_ns;
-    size_t tally;
+    struct hywait__inquiry inquiry;
+    const struct hywait__waker *registered; /* The one that the driver will call back. */
 
     /* The step in force. */
+    bool has_step;
     struct hywait_step step;
-    int64_t decided_ns;
-    const void *decided_for; /* The sleeper. */
+    enum hywait__choice io_uring;
+    enum hywait_driver_wait driver_wait;
+    int64_t decided_ns, poll_by_ns;
     unsigned policy_version;
-    bool has_barked;
-
-    /* What has happened. */
-    int64_t began_ns;
-    int64_t first_wait_ns; /* Earlier than began_ns, if a wait for this event gave up before. */
-    int64_t pending_ns;    /* The last time that it was known to be pending, or 0. */
-    int64_t final_ns;      /* The first time that it was known to be final. */
-    int64_t answer_ns;     /* How much of that was the last query's own time. */
-    int64_t closed_ns;
-    int64_t closing_ns; /* What the driver's call took after that, or -1. */
-    int64_t spent_ns[HYWAIT_MECHANISMS];
-    int64_t cpu_ns;
-    uint32_t wakeups;
     int64_t last_sleep_ns;
-    int64_t cold_sleep_ns; /* The longest deep sleep since the last rehearsal. */
-    int64_t deepest_sleep_ns;
-    int64_t overslept_ns; /* By the last sleep, beyond what is usual. */
-    int64_t rehearsed_cold_ns;
+    bool has_warned;
 };
 
-/* How a public call wants its watches to behave. Each member may be NULL. */
-struct hywait__terms {
-    struct hywait__spec *override;
-    const struct hywait__closing *closing;
-    bool transfers;        /* The closing call does more than wait. */
-    const void *call_site; /* Tells apart the work that nobody has named. */
+/* About 1 KiB. One thread uses it at a time, and it must not move between its begin and its end. */
+struct hywait__watch {
+    struct hywait__target target;
+    struct hywait__terms terms;
+    struct hywait__loop_state state;
+    struct hywait__outcome outcome;
 };
 
-int hywait__watch_event_on(struct hywait__watch *watch, cl_event event,
-                           const struct hywait__terms *terms);
+static inline bool hywait__watch_is_final(const struct hywait__watch *watch)
+{
+    return hywait__is_final(watch->outcome.status);
+}
 
-/* True only if the event is final and the driver can safely be asked. */
-bool hywait__is_known_final(cl_event event);
+/* After a decision: the latest time for the next poll that the policy's limit on lateness allows.
+ */
+static inline int64_t hywait__watch_poll_by_ns(const struct hywait__watch *watch)
+{
+    return watch->state.poll_by_ns;
+}
 
-/* Watches all that is on the queue now. */
-void hywait__watch_queue(struct hywait__watch *watch, hywait_queue *queue,
-                         const struct hywait__terms *terms);
-
-/* Whether its status can be asked for directly. */
-bool hywait__watch_is_pollable(const struct hywait__watch *watch);
-
-/* When polling in vain must give way to a real wait on a helper thread. */
-int64_t hywait__watch_stalls_at_ns(const struct hywait__watch *watch);
-
-/* Makes looks possible: for a whole queue, enqueues the marker, which the caller then owns. */
-cl_int hywait__watch_engage(struct hywait__watch *watch);
-
-/* Makes the closing call, after which the watch is final, unless that call did not wait. */
-void hywait__watch_close(struct hywait__watch *watch);
-
-/* When a final watch's work most likely ended, given where in its forecast to draw, from 0 to 1. */
-int64_t hywait__watch_ended_ns(const struct hywait__watch *watch, double place);
-
-/* A driver's wait that lasts this long shows that the work had not ended before it. */
-int64_t hywait__watch_handover_ns(const struct hywait__watch *watch);
+/* watch.c */
 
 /*
- * Flushes the event's queue and forecasts its end. The caller keeps the event retained until the
- * end. On error there is nothing to end.
+ * Forecasts the target's end, and takes over its reference to the queue, also on error. Unless the
+ * terms have a call, an event is flushed and polled once. After an error there is nothing to end.
  */
-int hywait__watch_event(struct hywait__watch *watch, cl_event event);
+int hywait__watch_begin(struct hywait__watch *watch, const struct hywait__target *target,
+                        const struct hywait__terms *terms);
 
-/*
- * Watches for probe(argument) to return CL_COMPLETE or a negative code, under the queue's policy,
- * learning how long that takes from started_ns as the given work.
- */
-void hywait__watch_probe(struct hywait__watch *watch, hywait_queue *queue,
-                         const struct hywait__work *work, int64_t started_ns,
-                         cl_int (*probe)(void *argument), void *argument);
+/* The same for a whole queue, but for the marker of an earlier wait that gave up. */
+int hywait__watch_resume(struct hywait__watch *watch, const struct hywait__target *target,
+                         const struct hywait__terms *terms, const struct hywait__marker *marker);
 
-/* Looks once, without blocking on any driver. True if the watch is final. */
-bool hywait__watch_look(struct hywait__watch *watch);
+/* The marker that a watch on a whole queue has, if any. The caller releases it, after the end. */
+struct hywait__marker hywait__watch_marker(const struct hywait__watch *watch);
 
-/* Confirms a final event with the driver's own wait, then records statistics and learns. */
+/* Confirms final work with the driver's own wait, and records the outcome. */
 void hywait__watch_end(struct hywait__watch *watch);
+
+/* Ends it as no wait of its own. Its cost goes to the heir, which may be NULL. */
+void hywait__watch_abandon(struct hywait__watch *watch, struct hywait__watch *heir);
 
 /* After the end: an error if the work succeeded but the wait that publishes its memory did not. */
 int hywait__watch_check_confirmed(const struct hywait__watch *watch);
+
+/* poll.c */
+
+/* Flushes, or places a marker, so that polls can find the end. Returns the source's code. */
+int32_t hywait__watch_start_polling(struct hywait__watch *watch);
+
+/* Polls once, blocking in no driver unless the terms have a call. True if the work is final. */
+bool hywait__watch_poll(struct hywait__watch *watch);
+
+/* Whether the status can be asked for without a thread in the driver's wait. */
+bool hywait__watch_is_pollable(const struct hywait__watch *watch);
+
+/* Whether each poll is a plain query on the calling thread. */
+bool hywait__watch_polls_directly(const struct hywait__watch *watch);
+
+/* When a poll must be made, whatever the policy says: to flush, or to doubt the status. */
+int64_t hywait__watch_check_ns(const struct hywait__watch *watch);
+
+/* Has the end call the waker, which is the terms' own if they have one. False if nothing will. */
+bool hywait__watch_subscribe(struct hywait__watch *watch, struct hywait__waker *waker);
+
+/* Makes the driver's call, after which the work is final, unless that call did not wait. */
+void hywait__watch_call_driver(struct hywait__watch *watch);
+
+/* A driver's wait that lasts this long shows that the work had not ended before it. */
+int64_t hywait__watch_min_block_ns(const struct hywait__watch *watch);
+
+/* decide.c */
+
+/* Leaves the policy's step in the loop's state, held to the wait's limits. */
+void hywait__decide(struct hywait__watch *watch, int64_t now_ns);
+
+/* loop.c */
+
+/*
+ * Waits until at least one watch is final or has made its call (0), the deadline passes
+ * (-ETIMEDOUT) or the token, which may be NULL, is triggered (-ECANCELED). It polls every watch at
+ * least once, and may be called again on any set that holds them, also after -ENOMEM. With no
+ * watches it only sleeps.
+ */
+int hywait__wait_loop(struct hywait__watch *const *watches, size_t count, int64_t deadline_ns,
+                      hywait_cancel *cancel);
+
+/* For a caller with a loop of its own: when the watch next wants a poll. Now, to spin. */
+int64_t hywait__next_poll_ns(struct hywait__watch *watch);
 
 #endif

@@ -5,9 +5,9 @@
 
 #define WAYS 8
 /* A variant borrows its family's forecast until it has this many samples of its own. */
-#define WEANED 3
+#define ENOUGH_SAMPLES 3
 #define ANYTHING 1 /* The key for kernels that have never been seen. */
-#define STRANGER_SURPRISE 0.25F
+#define PRIOR_SURPRISE 0.25F
 #define RELIABLE_FAMILY 0.05F
 
 static struct hywait__slot *set_of(struct hywait__estimator *estimator, uint64_t key)
@@ -47,65 +47,56 @@ static struct hywait__model *add(struct hywait__estimator *estimator, uint64_t k
     return memset(&estimator->models[victim - estimator->slots], 0, sizeof *estimator->models);
 }
 
-static void learn_into(struct hywait__estimator *estimator, uint64_t key,
-                       struct hywait__model *model)
-{
-    const struct hywait__lesson *lesson = &estimator->lesson;
-    model = model ? model : add(estimator, key);
-    if (lesson->closing_ns >= 0)
-        model->closing_ns = lesson->closing_ns;
-    hywait__model_learn(model, &lesson->seen);
-}
-
-/* A coarser model learns only what the finer has never seen, and so is judged on that. */
-static void catch_up(struct hywait__estimator *estimator)
-{
-    const uint64_t keys[] = {estimator->lesson.variant, estimator->lesson.family, ANYTHING};
-    for (size_t i = 0; estimator->has_lesson && i < sizeof keys / sizeof *keys; i++) {
-        struct hywait__model *model = find(estimator, keys[i]);
-        learn_into(estimator, keys[i], model);
-        estimator->has_lesson = !model && keys[i] != ANYTHING;
-    }
-}
-
 float hywait__estimate(struct hywait__estimator *estimator, const struct hywait__job *job,
                        struct hywait_forecast *forecast)
 {
-    catch_up(estimator);
     const struct hywait__model *variant = find(estimator, job->variant);
     const struct hywait__model *model = variant;
-    if (!variant || variant->count < WEANED) {
+    if (!variant || variant->count < ENOUGH_SAMPLES) {
         const struct hywait__model *family = find(estimator, job->family);
         if (family && (!variant || family->miss_rate < RELIABLE_FAMILY))
             model = family;
     }
-    const struct hywait__model *stranger = model ? NULL : find(estimator, ANYTHING);
-    if (stranger && stranger->count >= HYWAIT__MATURE)
-        model = stranger;
+    const struct hywait__model *prior = model ? NULL : find(estimator, ANYTHING);
+    if (prior && prior->count >= HYWAIT__MATURE)
+        model = prior;
     if (!model) {
         forecast->count = 0;
         forecast->surprise = 1;
         forecast->confirmed = false;
-        forecast->probe_ns = 0;
+        forecast->poll_at_ns = 0;
         return 0;
     }
     hywait__model_forecast(model, job->features, forecast);
+    if (model->drops != estimator->drops)
+        forecast->surprise = 1;
     if (model != variant)
         forecast->surprise =
-            fmaxf(forecast->surprise, model == stranger ? STRANGER_SURPRISE : model->miss_rate);
-    return model == stranger ? 0 : model->closing_ns;
+            fmaxf(forecast->surprise, model == prior ? PRIOR_SURPRISE : model->miss_rate);
+    return model == prior ? 0 : model->final_call_ns;
 }
 
 int64_t hywait__expected_ns(struct hywait__estimator *estimator, const struct hywait__job *job)
 {
     struct hywait_forecast forecast;
     hywait__estimate(estimator, job, &forecast);
-    return forecast.surprise < 0.2F ? (int64_t)hywait_forecast_time(&forecast, 0.5) : 0;
+    return forecast.surprise < HYWAIT__DOUBTFUL ? (int64_t)hywait_forecast_time(&forecast, 0.5) : 0;
 }
 
-void hywait__teach(struct hywait__estimator *estimator, const struct hywait__lesson *lesson)
+/* A coarser model learns only what the finer has never seen, and so is judged on that. */
+void hywait__estimator_update(struct hywait__estimator *estimator, const struct hywait__job *job,
+                              const struct hywait__sample *sample)
 {
-    catch_up(estimator);
-    estimator->lesson = *lesson;
-    estimator->has_lesson = true;
+    const uint64_t keys[] = {job->variant, job->family, ANYTHING};
+    bool is_new = true;
+    for (size_t i = 0; is_new && i < sizeof keys / sizeof *keys; i++) {
+        struct hywait__model *model = find(estimator, keys[i]);
+        is_new = !model;
+        model = model ? model : add(estimator, keys[i]);
+        hywait__model_update(model, sample);
+        estimator->drops += i == 0 && model->surprises == 2 && model->count > 2 &&
+                            fmaxf(model->duration_ns[0], model->duration_ns[1]) <
+                                HYWAIT__FALL * model->duration_ns[2];
+        model->drops = estimator->drops;
+    }
 }

@@ -9,6 +9,7 @@
 #include "engine/model/model.h"
 
 #define HYWAIT__MODELS 512
+#define HYWAIT__DOUBTFUL 0.2F /* A forecast with more chance of surprise is not relied on. */
 
 /* The commands that a wait waits for. */
 struct hywait__job {
@@ -17,19 +18,10 @@ struct hywait__job {
     float features[HYWAIT__FEATURES];
 };
 
-struct hywait__lesson {
-    uint64_t variant;
-    uint64_t family;
-    struct hywait__observation seen;
-    float closing_ns; /* Or negative, if it was not measured. */
-};
-
 /* All zero is empty. */
 struct hywait__estimator {
-    /* Learning waits for the next forecast, when the device is busy and it makes nobody late. */
-    bool has_lesson;
-    struct hywait__lesson lesson;
     uint32_t clock;
+    uint32_t drops; /* Lasting falls in a duration. Other work may well have fallen with it. */
     struct hywait__slot {
         uint64_t key;
         uint32_t used;
@@ -38,13 +30,14 @@ struct hywait__estimator {
     struct hywait__model models[HYWAIT__MODELS];
 };
 
-/* Fills in all of the forecast but started_ns. Returns the job's closing time. */
+/* Fills in all of the forecast but started_ns. Returns what the job's final call usually takes. */
 float hywait__estimate(struct hywait__estimator *estimator, const struct hywait__job *job,
                        struct hywait_forecast *forecast);
 
 /* The job's median duration, or 0 if it has not been seen. */
 int64_t hywait__expected_ns(struct hywait__estimator *estimator, const struct hywait__job *job);
 
-void hywait__teach(struct hywait__estimator *estimator, const struct hywait__lesson *lesson);
+void hywait__estimator_update(struct hywait__estimator *estimator, const struct hywait__job *job,
+                              const struct hywait__sample *sample);
 
 #endif

@@ -14,25 +14,28 @@
 #define OVERRUN_NS 4e3F /* A little more than the H100 host's noise. */
 /* An end in a wide interval that had less than this chance is searched for. */
 #define UNEXPLAINED 0.15
-#define SEARCHES 6         /* Waits. */
-#define SHAPE_LIFE 4       /* Samples. */
-#define MOST_UNCONFIRMED 8 /* Waits. */
-/* Probes narrow a run's interval to this share, or this width, or a third of a short duration. */
+#define SEARCHES 6   /* Waits. */
+#define SHAPE_LIFE 4 /* Samples. */
+/* So many waits in a row, or waits of this much time, may end with no poll just before the end. */
+#define MOST_UNCONFIRMED 8
+#define LONGEST_UNCONFIRMED_NS 4e6F
+#define EXTRAPOLATED_SURPRISE 0.25F
+/* Polls narrow a run's interval to this share, or this width, or a third of a short duration. */
 #define VAGUE_SHARE 0.01F
 #define VAGUE_NS 100e3F
 
-static double chance_of(const struct hywait__model *model, const struct hywait__observation *seen)
+static double chance_of(const struct hywait__model *model, const struct hywait__sample *seen)
 {
     float guess_ns = hywait__guess(model, seen->features);
     return hywait_forecast_done(&model->shape, seen->complete_ns / guess_ns) -
            hywait_forecast_done(&model->shape, seen->pending_ns / guess_ns);
 }
 
-static bool is_surprise(const struct hywait__model *model, const struct hywait__observation *seen)
+static bool is_surprise(const struct hywait__model *model, const struct hywait__sample *seen)
 {
     float guess_ns = hywait__guess(model, seen->features);
     float slack_ns = SURROUNDINGS * seen->complete_ns + SURROUNDINGS_NS;
-    /* An early look that found the work complete is excused only by the forecast's width. */
+    /* An early poll that found the work complete is excused only by the forecast's width. */
     bool early = seen->complete_ns - seen->pending_ns > 2 * slack_ns;
     double width =
         hywait_forecast_time(&model->shape, 0.2) - hywait_forecast_time(&model->shape, 0.04);
@@ -45,12 +48,15 @@ static bool is_surprise(const struct hywait__model *model, const struct hywait__
     bool vague = seen->complete_ns - seen->pending_ns > slack_ns / 4;
     if (model->surprises && model->run > 1 && (vague || to - from < 0.3))
         return true;
+    if (model->surprises > 1 &&
+        seen->complete_ns < HYWAIT__FALL * guess_ns * hywait_forecast_time(&model->shape, 0.5))
+        return true;
     bool inside = from > SURPRISING && to < 1 - SURPRISING;
     return to - from < (inside ? SURPRISING / 6 : SURPRISING);
 }
 
 /* While intervals overlap, take them to be of one duration, and hold their samples to that. */
-static void extend_run(struct hywait__model *model, const struct hywait__observation *seen)
+static void extend_run(struct hywait__model *model, const struct hywait__sample *seen)
 {
     float from_ns = fmaxf(model->run_from_ns, seen->pending_ns);
     float to_ns = fminf(model->run_to_ns, seen->complete_ns);
@@ -84,22 +90,28 @@ static void push(float *newest_first, float value)
     newest_first[0] = value;
 }
 
-static void add_sample(struct hywait__model *model, const struct hywait__observation *seen)
+static void add_sample(struct hywait__model *model, const struct hywait__sample *seen)
 {
     float duration_ns = fmaxf(seen->drawn_ns, SHORTEST_NS);
+    float features[HYWAIT__FEATURES];
+    memcpy(features, seen->features, sizeof features);
+    bool is_outlier = hywait__drop_outliers(model, duration_ns, features);
     /* Judging is most of the cost of learning, so in quiet times it is done less often. */
     bool judges = model->surprises || model->shape_age == 0 || model->predictor;
-    if (model->count && judges && hywait__judge_predictors(model, duration_ns, seen->features))
+    if (model->count && judges && !is_outlier &&
+        hywait__judge_predictors(model, duration_ns, features))
         model->shape_age = SHAPE_LIFE;
     push(model->duration_ns, duration_ns);
     for (unsigned i = 0; i < HYWAIT__FEATURES; i++)
-        push(model->features[i], seen->features[i]);
+        push(model->features[i], features[i]);
     model->count += model->count < HYWAIT__SAMPLES;
     model->shape_age++;
 }
 
-void hywait__model_learn(struct hywait__model *model, const struct hywait__observation *seen)
+void hywait__model_update(struct hywait__model *model, const struct hywait__sample *seen)
 {
+    if (seen->final_call_ns >= 0)
+        model->final_call_ns = seen->final_call_ns;
     bool confirmed = seen->pending_ns > 0.9F * seen->drawn_ns;
     model->unconfirmed = confirmed ? 0 : model->unconfirmed + 1;
     double chance = model->count ? chance_of(model, seen) : 1;
@@ -130,8 +142,9 @@ void hywait__model_learn(struct hywait__model *model, const struct hywait__obser
     }
 }
 
-/* Where a look would tell most: inside a vague run, or just before an end that goes unconfirmed. */
-static float probe_for(const struct hywait__model *model, const struct hywait_forecast *forecast)
+/* Where a poll would tell most: inside a vague run, or just before an end that goes unconfirmed. */
+static float telling_poll_ns(const struct hywait__model *model,
+                             const struct hywait_forecast *forecast)
 {
     float width_ns = model->run_to_ns - model->run_from_ns;
     bool steady = model->overlapping > 1 || model->count == 1;
@@ -140,9 +153,10 @@ static float probe_for(const struct hywait__model *model, const struct hywait_fo
         return model->run_from_ns + width_ns / 2;
     if (model->searches)
         return model->unexplained_ns;
-    if (model->unconfirmed >= MOST_UNCONFIRMED)
-        return (float)hywait_forecast_time(forecast, 0.1);
-    return 0;
+    float early_ns = (float)hywait_forecast_time(forecast, 0.1);
+    bool is_due = model->unconfirmed >= MOST_UNCONFIRMED ||
+                  (float)model->unconfirmed * early_ns >= LONGEST_UNCONFIRMED_NS;
+    return is_due ? early_ns : 0;
 }
 
 void hywait__model_forecast(const struct hywait__model *model, const float *features,
@@ -164,6 +178,8 @@ void hywait__model_forecast(const struct hywait__model *model, const float *feat
     /* Each of the first few samples makes it ten times less likely that they mislead. */
     static const float youth[HYWAIT__MATURE + 1] = {1, 1e-1F, 1e-2F, 1e-3F, 1e-4F, 1e-5F, 1e-9F};
     forecast->surprise = youth[model->count < HYWAIT__MATURE ? model->count : HYWAIT__MATURE];
+    if (hywait__extrapolates(model, features))
+        forecast->surprise = fmaxf(forecast->surprise, EXTRAPOLATED_SURPRISE);
     forecast->confirmed = model->unconfirmed == 0;
-    forecast->probe_ns = probe_for(model, forecast);
+    forecast->poll_at_ns = telling_poll_ns(model, forecast);
 }

@@ -18,6 +18,7 @@ enum {
 #define RESOLUTION_SHARE 0.0005F
 /* In nats. A step in a steady duration gives about 4 at once; chance seldom adds up to this. */
 #define DECISIVE 3.5F
+#define RANGE_MARGIN 0.25F /* A line is trusted this share of its range beyond either end. */
 #define HANDICAP 0.25F
 #define HANDICAP_PER_LAG 0.02F
 
@@ -55,6 +56,43 @@ static float on_line(struct line line, float feature)
     return fmaxf(line.intercept_ns + line.slope * feature, SHORTEST_NS);
 }
 
+static float within_range(const struct hywait__model *model, unsigned feature, float value)
+{
+    float least = model->features[feature][0], most = least;
+    for (unsigned i = 1; i < model->count; i++) {
+        float seen = model->features[feature][i];
+        least = seen < least ? seen : least;
+        most = seen > most ? seen : most;
+    }
+    float margin = RANGE_MARGIN * (most - least);
+    return fminf(fmaxf(value, least - margin), most + margin);
+}
+
+bool hywait__extrapolates(const struct hywait__model *model, const float *features)
+{
+    unsigned feature = model->predictor - FIRST_FEATURE;
+    return model->predictor >= FIRST_FEATURE &&
+           within_range(model, feature, features[feature]) != features[feature];
+}
+
+bool hywait__drop_outliers(const struct hywait__model *model, float duration_ns, float *features)
+{
+    bool changed = false;
+    for (unsigned i = 0; i < HYWAIT__FEATURES && model->count >= HYWAIT__MATURE; i++) {
+        struct line line;
+        float held = features[i] == model->features[i][0] ? features[i]
+                                                          : within_range(model, i, features[i]);
+        if (held == features[i] || !fit(model, model->features[i], &line))
+            continue;
+        float far_ns = line.intercept_ns + line.slope * features[i];
+        if (fabsf(far_ns - duration_ns) > duration_ns + fabsf(on_line(line, held) - duration_ns)) {
+            features[i] = model->features[i][0];
+            changed = true;
+        }
+    }
+    return changed;
+}
+
 /* How many earlier durations the predictor needs. */
 static unsigned reach_of(unsigned predictor)
 {
@@ -86,7 +124,11 @@ static unsigned guess_all(const struct hywait__model *model, unsigned predictor,
         unsigned feature = predictor == CONSTANT ? 0 : predictor - FIRST_FEATURE;
         if (predictor != CONSTANT && !fit(model, model->features[feature], &line))
             return 0;
+        /* Too short a guess only costs polls, so the line may be followed further downwards. */
         guesses[0] = on_line(line, features[feature]);
+        if (predictor != CONSTANT)
+            guesses[0] =
+                fminf(guesses[0], on_line(line, within_range(model, feature, features[feature])));
         for (unsigned i = 0; i < count; i++)
             guesses[i + 1] = on_line(line, model->features[feature][i]);
     }

@@ -7,6 +7,15 @@
 /* The chosen predictor's guess at the next duration, which has these features. */
 float hywait__guess(const struct hywait__model *model, const float *features);
 
+/* Whether that guess would rest on a feature beyond the range that the model has seen. */
+bool hywait__extrapolates(const struct hywait__model *model, const float *features);
+
+/*
+ * Replaces any such feature that the duration did not follow, such as a limit that means
+ * "none", lest one sample flatten the line. True if it did.
+ */
+bool hywait__drop_outliers(const struct hywait__model *model, float duration_ns, float *features);
+
 /* Gives each past duration over the chosen predictor's guess at it, and returns how many. */
 unsigned hywait__misses(const struct hywait__model *model, float *ratios);
 

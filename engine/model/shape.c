@@ -8,7 +8,10 @@
 #define YOUNG_WIDTH 0.005F
 #define TAIL 3 /* Reaches. */
 #define PIECES 12
-#define HEDGE_KNOTS 2
+#define HEDGE_PIECES 4
+#define HEDGE_QUANTILES (HEDGE_PIECES + 2)
+#define HEDGE_RATIO 4
+#define HEDGE_OVERRUN 0.03F
 
 static void sort(float *samples, unsigned count)
 {
@@ -37,7 +40,7 @@ static float reach_of(const float *samples, unsigned count, unsigned i)
     return fmaxf(reach, NARROWEST * samples[i]);
 }
 
-static void add_knot(struct hywait_forecast *shape, float at, float done)
+static void add_quantile(struct hywait_forecast *shape, float at, float done)
 {
     shape->at_ns[shape->count] = at;
     shape->done[shape->count++] = done;
@@ -55,27 +58,27 @@ void hywait__shape_samples(float *samples, unsigned count, float least_overrun,
     /* One in every so many ends sooner than any before it. */
     bool has_tail = count >= 2 * NEIGHBOURS && reach < WIDEST * samples[0];
     if (has_tail)
-        add_knot(shape, samples[0] - TAIL * reach, 0);
-    add_knot(shape, samples[0] - reach, has_tail ? weight / 4 : 0);
+        add_quantile(shape, samples[0] - TAIL * reach, 0);
+    add_quantile(shape, samples[0] - reach, has_tail ? weight / 4 : 0);
     for (unsigned i = 1; i < count; i++) {
         float next_reach = reach_of(samples, count, i);
         float gap_from = samples[i - 1] + reach + least_overrun;
         float gap_to = samples[i] - next_reach;
-        unsigned still_needed = (count - i) / piece_size + 2 + HEDGE_KNOTS;
-        if (gap_from < gap_to && shape->count + 2 + still_needed <= HYWAIT_MAX_KNOTS) {
-            add_knot(shape, gap_from, (float)i * weight);
-            add_knot(shape, gap_to, (float)i * weight);
+        unsigned still_needed = (count - i) / piece_size + 2 + HEDGE_QUANTILES;
+        if (gap_from < gap_to && shape->count + 2 + still_needed <= HYWAIT_MAX_QUANTILES) {
+            add_quantile(shape, gap_from, (float)i * weight);
+            add_quantile(shape, gap_to, (float)i * weight);
             in_piece = 0;
         } else if (++in_piece == piece_size) {
-            add_knot(shape, (samples[i - 1] + samples[i]) / 2, (float)i * weight);
+            add_quantile(shape, (samples[i - 1] + samples[i]) / 2, (float)i * weight);
             in_piece = 0;
         }
         reach = next_reach;
     }
-    add_knot(shape, samples[count - 1] + reach, (float)count * weight);
+    add_quantile(shape, samples[count - 1] + reach, (float)count * weight);
 }
 
-static void insert_knot(struct hywait_forecast *shape, float at)
+static void insert_quantile(struct hywait_forecast *shape, float at)
 {
     float done = (float)hywait_forecast_done(shape, at);
     size_t place = shape->count++;
@@ -87,12 +90,28 @@ static void insert_knot(struct hywait_forecast *shape, float at)
     shape->done[place] = done;
 }
 
+/* Work that has ended long before a poll is as likely to have taken a tenth of that time as half.
+ */
 void hywait__shape_hedge(struct hywait_forecast *shape, float from, float to, float share)
 {
-    insert_knot(shape, from);
-    insert_knot(shape, to);
-    for (size_t i = 0; i < shape->count; i++) {
-        float within = fminf(fmaxf((shape->at_ns[i] - from) / (to - from), 0), 1);
-        shape->done[i] = (1 - share) * shape->done[i] + share * within;
-    }
+    struct hywait_forecast hedge = {0};
+    unsigned pieces = 1;
+    float edge = to;
+    for (; pieces < HEDGE_PIECES && edge > 2 * HEDGE_RATIO * from; pieces++)
+        edge /= HEDGE_RATIO;
+    add_quantile(&hedge, from, 0);
+    for (unsigned i = 1; i <= pieces; i++, edge *= HEDGE_RATIO)
+        add_quantile(&hedge, edge, (1 - HEDGE_OVERRUN) * (float)i / (float)pieces);
+    /* Nor is the new duration exact. Without this, an overrun would sleep on towards the old one.
+     */
+    float old = (float)hywait_forecast_time(shape, 0.5);
+    if (old > 2 * to)
+        add_quantile(&hedge, 2 * to, 1);
+    else
+        hedge.done[pieces] = 1;
+    for (size_t i = 0; i < hedge.count; i++)
+        insert_quantile(shape, hedge.at_ns[i]);
+    for (size_t i = 0; i < shape->count; i++)
+        shape->done[i] = (1 - share) * shape->done[i] +
+                         share * (float)hywait_forecast_done(&hedge, shape->at_ns[i]);
 }

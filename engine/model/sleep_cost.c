@@ -46,7 +46,7 @@ static int bucket_of(double length_ns)
     return bucket < BUCKETS ? bucket : BUCKETS - 1;
 }
 
-int64_t hywait__host_shallow_ns(void)
+int64_t hywait__shallow_sleep_ns(void)
 {
     int64_t shallow_ns = GET(host.shallow_ns);
     return shallow_ns ? shallow_ns : HYWAIT__SECOND;
@@ -54,7 +54,7 @@ int64_t hywait__host_shallow_ns(void)
 
 static bool follows_longer(double length_ns, int64_t previous_ns)
 {
-    return previous_ns > hywait__host_shallow_ns() && (double)previous_ns > 2 * length_ns;
+    return previous_ns > hywait__shallow_sleep_ns() && (double)previous_ns > 2 * length_ns;
 }
 
 /* The bucket if it has samples, or else the nearest that has, a shorter one first. */
@@ -76,8 +76,8 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
 static float cold_of(int index)
 {
     if (GET(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && GET(host.cold_ns[index + 1]) > 0)
-        return index > bucket_of((double)hywait__host_shallow_ns()) ? GET(host.cold_ns[index + 1])
-                                                                    : 0;
+        return index > bucket_of((double)hywait__shallow_sleep_ns()) ? GET(host.cold_ns[index + 1])
+                                                                     : 0;
     while (index > 0 && GET(host.cold_ns[index]) == 0)
         index--;
     return GET(host.cold_ns[index]);
@@ -95,7 +95,7 @@ static struct hywait_sleep_cost measured_cost(int index, bool after_longer)
                                       .cold_ns = cold_of(index)};
 }
 
-struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns)
+struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_ns)
 {
     int index = bucket_of(length_ns);
     bool after_longer = follows_longer(length_ns, previous_ns);
@@ -159,28 +159,27 @@ static void fade_cold(void)
         SET(host.cold_ns[i], GET(host.cold_ns[i]) * COLD_FADE);
 }
 
-int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t now_ns,
-                           int64_t until_ns, int64_t previous_ns)
+void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sleep *sleep)
 {
-    double length_ns = (double)(until_ns - now_ns);
+    double length_ns = (double)(sleep->until_ns - sleep->from_ns);
     int index = bucket_of(length_ns);
-    bool after_longer = follows_longer(length_ns, previous_ns);
+    bool after_longer = follows_longer(length_ns, sleep->previous_ns);
     struct bucket *bucket = &host.buckets[after_longer][index];
     unsigned samples = GET(bucket->samples);
     bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0;
     int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
-    hywait__sleep(sleeper, in_ring, until_ns);
-    int64_t woke_ns = hywait__now();
-    if (woke_ns < until_ns)
-        return woke_ns;
+    hywait__sleep(sleeper, sleep->mechanism == HYWAIT_URING, sleep->until_ns);
+    sleep->woke_ns = hywait__now();
+    int64_t overshoot_ns = sleep->woke_ns - sleep->until_ns;
+    if (overshoot_ns < 0)
+        return;
     float cpu_ns = times_cpu ? (float)(hywait__thread_cpu_ns() - cpu_before_ns) : -1;
-    learn(bucket, measured_cost(index, after_longer), (float)(woke_ns - until_ns), cpu_ns);
+    learn(bucket, measured_cost(index, after_longer), (float)overshoot_ns, cpu_ns);
     if (samples % MEMORY == 0)
         fade_cold();
-    return woke_ns;
 }
 
-void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
+void hywait__sleep_cost_learn_cold(int64_t length_ns, int64_t cold_ns)
 {
     int index = bucket_of((double)length_ns);
     float usual_ns = cold_of(index);
@@ -189,7 +188,7 @@ void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns)
     SET(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 6, 1));
 }
 
-void hywait__host_doubt(void)
+void hywait__sleep_cost_doubt(void)
 {
     struct bucket *brief = &host.buckets[0][0];
     SET(brief->cpu_ns, GET(brief->cpu_ns) * DOUBT);
@@ -197,7 +196,7 @@ void hywait__host_doubt(void)
     SET(brief->spread_ns, GET(brief->spread_ns) * DOUBT);
 }
 
-void hywait__host_forget(void)
+void hywait__sleep_cost_forget(void)
 {
     for (int i = 0; i < BUCKETS; i++) {
         SET(host.buckets[0][i].samples, 0);

@@ -12,21 +12,27 @@
 #include <hywait/policy.h>
 
 /* A sleep that follows a much longer one behaves differently, so previous_ns matters. */
-struct hywait_sleep_cost hywait__host_cost(double length_ns, int64_t previous_ns);
+struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_ns);
 
 /* The longest sleep that wakes about as promptly as the shortest. */
-int64_t hywait__host_shallow_ns(void);
+int64_t hywait__shallow_sleep_ns(void);
 
-/* Sleeps from now_ns to until_ns, learning from it. Returns the time of waking. */
-int64_t hywait__host_sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t now_ns,
-                           int64_t until_ns, int64_t previous_ns);
+struct hywait__sleep {
+    enum hywait_mechanism mechanism;
+    int64_t from_ns, until_ns;
+    int64_t previous_ns; /* The length of the wait's sleep before it, or 0. */
+    int64_t woke_ns;
+};
+
+/* Takes the sleep, learns from it, and fills in woke_ns. */
+void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sleep *sleep);
 
 /* Records how much slower a driver's call was after a sleep of this length. */
-void hywait__host_learn_cold(int64_t length_ns, int64_t cold_ns);
+void hywait__sleep_cost_learn_cold(int64_t length_ns, int64_t cold_ns);
 
 /* A wait spun because a sleep seemed too dear. Only a sleep can disprove that: lower the price. */
-void hywait__host_doubt(void);
+void hywait__sleep_cost_doubt(void);
 
-void hywait__host_forget(void);
+void hywait__sleep_cost_forget(void);
 
 #endif

@@ -1,7 +1,5 @@
 #include "engine/model/timeline.h"
 
-#include "engine/os/os.h"
-
 /* Out of order, a command may still be pending after later ones have ended. */
 #define UNORDERED_REACH 64
 
@@ -31,7 +29,7 @@ static struct hywait__job job_between(const struct hywait__totals *from,
 }
 
 struct hywait__command *hywait__timeline_add(struct hywait__timeline *timeline,
-                                             const struct hywait__work *work, cl_event event,
+                                             const struct hywait__work *work, void *event,
                                              int64_t now_ns)
 {
     struct hywait__command *last = &timeline->last;
@@ -53,14 +51,14 @@ struct hywait__command *hywait__timeline_add(struct hywait__timeline *timeline,
         last->totals.measures[i] += work->measures[i];
     if (!event)
         return last;
-    last->habit = (uint8_t)hywait__mix((uintptr_t)work->name, timeline->since_wait++);
+    last->position = (uint8_t)hywait__mix((uintptr_t)work->name, timeline->since_wait++);
     struct hywait__command *kept =
         &timeline->events[timeline->recorded++ % HYWAIT__TIMELINE_EVENTS];
     *kept = *last;
     return kept;
 }
 
-struct hywait__command *hywait__timeline_find(struct hywait__timeline *timeline, cl_event event,
+struct hywait__command *hywait__timeline_find(struct hywait__timeline *timeline, void *event,
                                               bool in_order)
 {
     /* Newest first, as an older entry with this handle can only be of a released event. */
@@ -76,19 +74,47 @@ struct hywait__command *hywait__timeline_find(struct hywait__timeline *timeline,
     return NULL;
 }
 
-bool hywait__timeline_is_awaited_early(const struct hywait__timeline *timeline,
-                                       const struct hywait__command *command)
+static uint64_t bit_of(uint8_t position)
 {
-    return command->event &&
-           (timeline->awaited_early[command->habit / 64] >> (command->habit % 64) & 1);
+    return UINT64_C(1) << (position % 64);
+}
+
+bool hywait__timeline_flushes_early(struct hywait__timeline *timeline,
+                                    const struct hywait__command *command)
+{
+    bool flushes = !timeline->flushed_early &&
+                   (timeline->awaited_early[command->position / 64] & bit_of(command->position));
+    timeline->flushed_early |= flushes;
+    return flushes;
+}
+
+bool hywait__timeline_ends_batch(struct hywait__timeline *timeline)
+{
+    bool flushes = !timeline->flushed_early && timeline->last.event &&
+                   !hywait__timeline_is_idle(timeline) && !hywait__timeline_is_flushed(timeline);
+    timeline->flushed_early |= flushes;
+    return flushes;
+}
+
+/* A program that waits for each command in turn gains nothing from having the first early. */
+static void learn_order_of_waits(struct hywait__timeline *timeline,
+                                 const struct hywait__command *command)
+{
+    bool in_turn = timeline->last_awaited && command->totals.commands == timeline->last_awaited + 1;
+    if (in_turn)
+        timeline->awaited_early[timeline->last_position / 64] &= ~bit_of(timeline->last_position);
+    if (command->totals.commands + 1 < timeline->last.totals.commands)
+        timeline->awaited_early[command->position / 64] |= bit_of(command->position);
+    timeline->last_awaited = command->totals.commands;
+    timeline->last_position = command->position;
+    timeline->since_wait = 0;
+    timeline->flushed_early = false;
 }
 
 struct hywait__chain hywait__timeline_await(struct hywait__timeline *timeline,
                                             const struct hywait__command *command, bool alone)
 {
-    timeline->since_wait = 0;
-    if (command->totals.commands < timeline->last.totals.commands)
-        timeline->awaited_early[command->habit / 64] |= UINT64_C(1) << (command->habit % 64);
+    learn_order_of_waits(timeline, command);
 
     /*
      * The clock starts at the last enqueue, not the first: the device may have sat idle in between,

@@ -11,8 +11,6 @@
 
 #include "engine/model/estimator.h"
 
-#include <CL/cl.h>
-
 #define HYWAIT__TIMELINE_EVENTS 1024
 
 /* All commands up to one, since the queue was attached. */
@@ -23,14 +21,14 @@ struct hywait__totals {
 };
 
 struct hywait__command {
-    cl_event event;
+    void *event;
     struct hywait__totals totals;
     struct hywait__work work;
     const char *chain_name; /* The last kernel in the chain, or else the command's own name. */
     int64_t enqueued_ns;
     int64_t first_wait_ns;
-    const void *notifies; /* The sleeper that a driver's callback will wake. */
-    uint8_t habit;        /* Its place in awaited_early. */
+    const void *registered; /* Whom a driver's callback will wake. */
+    uint8_t position;       /* A hash of its name and its place since the last wait. */
 };
 
 /* All zero is empty. */
@@ -39,8 +37,12 @@ struct hywait__timeline {
     struct hywait__totals ended;
     int64_t busy_since_ns; /* When the first unended command could start. */
     uint64_t since_wait;   /* Events since the last wait. */
-    uint64_t
-        awaited_early[4]; /* A set of the commands that have been waited for with work behind. */
+    uint64_t flushed;      /* How many commands are known to have been. */
+    /* The set of positions that were waited for with work behind, which was not itself awaited. */
+    uint64_t awaited_early[4];
+    uint64_t last_awaited; /* A command's number, */
+    uint8_t last_position; /* and its position. */
+    bool flushed_early;    /* Since the last wait. */
     uint64_t recorded;
     struct hywait__command events[HYWAIT__TIMELINE_EVENTS];
 };
@@ -60,15 +62,28 @@ static inline bool hywait__timeline_is_idle(const struct hywait__timeline *timel
 
 /* Returns the command as it is kept. */
 struct hywait__command *hywait__timeline_add(struct hywait__timeline *timeline,
-                                             const struct hywait__work *work, cl_event event,
+                                             const struct hywait__work *work, void *event,
                                              int64_t now_ns);
 
-struct hywait__command *hywait__timeline_find(struct hywait__timeline *timeline, cl_event event,
+struct hywait__command *hywait__timeline_find(struct hywait__timeline *timeline, void *event,
                                               bool in_order);
 
-/* Whether such a command has been waited for before with others behind it. */
-bool hywait__timeline_is_awaited_early(const struct hywait__timeline *timeline,
-                                       const struct hywait__command *command);
+/* True, once between waits, for a command whose like was waited for with others behind it. */
+bool hywait__timeline_flushes_early(struct hywait__timeline *timeline,
+                                    const struct hywait__command *command);
+
+/* True, once between waits, if the last command has an event that may be waited for. */
+bool hywait__timeline_ends_batch(struct hywait__timeline *timeline);
+
+static inline void hywait__timeline_flush(struct hywait__timeline *timeline)
+{
+    timeline->flushed = timeline->last.totals.commands;
+}
+
+static inline bool hywait__timeline_is_flushed(const struct hywait__timeline *timeline)
+{
+    return timeline->flushed == timeline->last.totals.commands;
+}
 
 /* Begins a wait for the command. If it is `alone`, as out of order, no other is ahead of it. */
 struct hywait__chain hywait__timeline_await(struct hywait__timeline *timeline,

@@ -52,3 +52,10 @@ struct hywait__work hywait__sized_work(const char *name, uint64_t size)
 {
     return (struct hywait__work){name, size, {size ? (float)size : 1, 0}, false};
 }
+
+struct hywait__work hywait__named_work(const char *name, uint64_t size)
+{
+    struct hywait__work work = hywait__sized_work(hywait__intern(name), size);
+    work.is_kernel = true;
+    return work;
+}

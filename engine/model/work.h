@@ -2,9 +2,7 @@
 #ifndef HYWAIT_ENGINE_MODEL_WORK_H
 #define HYWAIT_ENGINE_MODEL_WORK_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "engine/os/os.h"
 
 #define HYWAIT__MEASURES 2
 
@@ -22,15 +20,12 @@ struct hywait__work {
  */
 const char *hywait__intern(const char *name);
 
-static inline uint64_t hywait__mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
-    return hash ^ (hash >> 29);
-}
-
 /* Describes a launch that the driver accepted. arguments is a hash of the steady ones, or 0. */
 struct hywait__work hywait__kernel_work(const char *name, uint64_t arguments, unsigned dimensions,
                                         const size_t *global_size, const size_t *local_size);
+
+/* Describes work that the user has named, with any text. */
+struct hywait__work hywait__named_work(const char *name, uint64_t size);
 
 /* Describes a transfer, or other work whose time grows with one size. */
 struct hywait__work hywait__sized_work(const char *name, uint64_t size);

@@ -3,16 +3,13 @@
  * is then held on it. So it wakes once for most of a window, with the reserve still keeping the
  * device busy, and its lateness costs nothing.
  */
-#include "engine/notify/notify.h"
+#include <hywait/feed.h>
 
 #include "engine/core/catalogue.h"
-#include "engine/core/options.h"
-#include "engine/core/wait.h"
+#include "engine/core/watch.h"
 #include "engine/notify/pace.h"
 #include "engine/os/error.h"
-#include "engine/os/os.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #define MARKS 4
@@ -20,11 +17,14 @@
 #define FLUSH_LEAD_NS (250 * HYWAIT__US)
 
 struct mark {
-    cl_event marker;
+    void *marker;
     struct hywait__lap lap;
 };
 
 struct hywait__feeder {
+    struct hywait__extension extension;
+    const struct hywait__source *source;
+    atomic_bool in_use; /* Set by the thread that is in hywait_feed, which owns the rest. */
     struct hywait__pace pace;
     int64_t steps, flushed, marked; /* Counts of steps. */
     int64_t dry_ns;                 /* When the flushed ones are expected to end. */
@@ -36,10 +36,11 @@ struct hywait__feeder {
     struct mark marks[MARKS];
 };
 
-void hywait__feeder_free(struct hywait__feeder *feeder)
+static void free_feeder(struct hywait__extension *extension)
 {
-    for (size_t i = 0; feeder && i < feeder->mark_count; i++)
-        hywait__cl.clReleaseEvent(feeder->marks[(feeder->oldest + i) % MARKS].marker);
+    struct hywait__feeder *feeder = HYWAIT__CONTAINER(extension, struct hywait__feeder, extension);
+    for (size_t i = 0; i < feeder->mark_count; i++)
+        feeder->source->release(feeder->marks[(feeder->oldest + i) % MARKS].marker);
     free(feeder);
 }
 
@@ -72,8 +73,11 @@ static void count_flush(struct hywait__feeder *feeder, int64_t now_ns)
 static int flush(hywait_queue *queue, struct hywait__feeder *feeder, int64_t now_ns)
 {
     count_flush(feeder, now_ns);
-    cl_int code = hywait__cl.clFlush(queue->handle);
-    return code ? hywait__fail_cl(code, "clFlush") : 0;
+    if (!feeder->source->flush || hywait__driver_may_block(queue->driver))
+        return 0;
+    hywait__queue_note_flush(queue);
+    int32_t code = feeder->source->flush(queue->stream);
+    return code ? feeder->source->fail(code, "flushing") : 0;
 }
 
 /* The flush ends a batching driver's batch at the marker, so that it signals in time. */
@@ -81,31 +85,32 @@ static int place_mark(hywait_queue *queue, struct hywait__feeder *feeder, int64_
 {
     struct mark *mark = &feeder->marks[(feeder->oldest + feeder->mark_count) % MARKS];
     mark->lap = feeder->lap;
-    cl_int code = hywait__driver_mark(queue->driver, queue->handle, &mark->marker, NULL);
+    int32_t code = hywait__driver_mark(queue->driver, queue->stream, &mark->marker, NULL);
     if (code)
-        return hywait__fail_cl(code, "enqueuing a marker");
+        return feeder->source->fail(code, "enqueuing a marker");
     /* It stands for the steps too, in case the timeline has not been told of them. */
     struct hywait__work work =
         hywait__sized_work(hywait__intern("(feed)"), (uint64_t)(feeder->steps - feeder->marked));
     hywait__queue_note(queue, &work, mark->marker);
+    hywait__queue_note_flush(queue);
     feeder->marked = feeder->steps;
     feeder->mark_count++;
     count_flush(feeder, now_ns);
     return 0;
 }
 
-static void pass_mark(struct hywait__feeder *feeder, const struct hywait__watch *watch)
+static void pass_mark(struct hywait__feeder *feeder, const struct hywait__outcome *outcome)
 {
     struct hywait__pace *pace = &feeder->pace;
     const struct mark *mark = &feeder->marks[feeder->oldest];
-    struct hywait__sighting seen = {watch->pending_ns, watch->final_ns, .narrow = false};
-    if (seen.pending_ns && watch->notified)
+    struct hywait__interval seen = {outcome->pending_ns, outcome->final_ns, .narrow = false};
+    if (seen.pending_ns && outcome->notified)
         seen.pending_ns = seen.final_ns;
     seen.narrow =
-        seen.pending_ns && seen.pending_ns - watch->began_ns >= seen.final_ns - seen.pending_ns;
+        seen.pending_ns && seen.pending_ns - outcome->began_ns >= seen.final_ns - seen.pending_ns;
     hywait__pace_learn(pace, &mark->lap, seen);
     feeder->dry_ns = pace->ended_ns + (feeder->flushed - pace->steps) * hywait__pace_step_ns(pace);
-    hywait__cl.clReleaseEvent(mark->marker);
+    feeder->source->release(mark->marker);
     feeder->oldest = (feeder->oldest + 1) % MARKS;
     feeder->mark_count--;
 }
@@ -113,30 +118,31 @@ static void pass_mark(struct hywait__feeder *feeder, const struct hywait__watch 
 /* A policy that the user chose for promptness, or gave a budget, is obeyed as it is. */
 static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec)
 {
-    hywait__ledger_lock(queue->ledger);
-    *spec = queue->ledger->spec;
-    pthread_mutex_unlock(&queue->ledger->lock);
+    hywait__lock(&queue->state->lock);
+    *spec = queue->state->spec;
+    hywait__unlock(&queue->state->lock);
     bool relaxes = (spec->policy == &hywait__balanced || spec->policy == &hywait__power) &&
                    !hywait__has_budget(spec);
     spec->policy = &hywait__reserve;
     return relaxes;
 }
 
-/* The pace's forecast replaces the estimator's, which would learn little from one late look. */
-static void follow_pace(struct hywait__watch *watch, const struct hywait__feeder *feeder)
+/* The pace's forecast replaces the estimator's, which would learn little from one late poll. */
+static void follow_pace(const struct hywait__feeder *feeder, struct hywait__terms *terms,
+                        struct hywait_forecast *forecast)
 {
     const struct hywait__lap *lap = &feeder->marks[feeder->oldest].lap;
-    int64_t left_ns = hywait__max(hywait__pace_look_ns(&feeder->pace, lap) - watch->began_ns, 0);
-    watch->learns = false;
+    int64_t now_ns = hywait__now();
+    int64_t left_ns = hywait__max(hywait__pace_poll_ns(&feeder->pace, lap) - now_ns, 0);
     int64_t step_ns = hywait__pace_step_ns(&feeder->pace);
-    /* Until the steps are measured, a small part of their bound spaces the looks. */
-    watch->backlog_ns =
+    /* Until the steps are measured, a small part of their bound spaces the polls. */
+    terms->backlog_ns =
         (feeder->steps - lap->steps) * (step_ns ? step_ns : feeder->pace.most_ns / 4);
-    watch->expected_ns = left_ns;
-    watch->forecast = (struct hywait_forecast){
-        .started_ns = watch->began_ns,
+    terms->forecast = forecast;
+    *forecast = (struct hywait_forecast){
+        .started_ns = now_ns,
         .count = 2,
-        .at_ns = {(float)hywait__max(left_ns - watch->backlog_ns / 3, 0), (float)(left_ns + 1)},
+        .at_ns = {(float)hywait__max(left_ns - terms->backlog_ns / 3, 0), (float)(left_ns + 1)},
         .done = {0, 0.75F},
     };
 }
@@ -146,26 +152,31 @@ static int await_oldest_mark(hywait_queue *queue, struct hywait__feeder *feeder,
 {
     struct hywait__terms terms = request->terms;
     struct hywait__spec relaxed;
-    if (!terms.override && relax_policy(queue, &relaxed))
-        terms.override = &relaxed;
-    struct hywait__watch watch;
-    int error = hywait__watch_event_on(&watch, feeder->marks[feeder->oldest].marker, &terms);
+    struct hywait_forecast forecast;
+    if (!terms.policy && relax_policy(queue, &relaxed)) {
+        terms.policy = &relaxed;
+        follow_pace(feeder, &terms, &forecast);
+    }
+    struct hywait__watch watch, *watches = &watch;
+    /* The timeline may not have been told of the steps behind the marker, so the watch cannot know.
+     */
+    int error = feeder->flushed < feeder->steps ? flush(queue, feeder, hywait__now()) : 0;
     if (error)
         return error;
-    if (terms.override == &relaxed)
-        follow_pace(&watch, feeder);
-    if (watch.status > CL_COMPLETE)
-        feeder->flushed = feeder->steps;
+    struct hywait__target target = hywait__target_on(queue, feeder->marks[feeder->oldest].marker);
+    error = hywait__watch_begin(&watch, &target, &terms);
+    if (error)
+        return error;
     feeder->held = true;
-    error = hywait__wait_loop(&(struct hywait__watch *){&watch}, 1, request->deadline_ns,
-                              request->cancel);
+    error = hywait__wait_loop(&watches, 1, request->deadline_ns, request->cancel);
     hywait__watch_end(&watch);
     if (error)
         return error;
-    pass_mark(feeder, &watch);
-    if (watch.status == CL_COMPLETE)
+    pass_mark(feeder, &watch.outcome);
+    int32_t status = watch.outcome.status;
+    if (status == HYWAIT__COMPLETE)
         return 0;
-    hywait__describe_error(watch.status, "the queue's work failed with status %d", watch.status);
+    hywait__describe_error(status, "the queue's work failed with status %d", status);
     return -EIO;
 }
 
@@ -191,16 +202,30 @@ static int feed(hywait_queue *queue, struct hywait__feeder *feeder, struct hywai
     return error;
 }
 
+static struct hywait__feeder *feeder_of(hywait_queue *queue)
+{
+    struct hywait__feeder *fresh =
+        hywait__queue_extension(queue, free_feeder) ? NULL : malloc(sizeof *fresh);
+    if (fresh) {
+        *fresh = (struct hywait__feeder){.extension = {.destroy = free_feeder},
+                                         .source = queue->driver->source,
+                                         .pace = HYWAIT__FIRST_PACE};
+        if (!hywait__queue_extend(queue, &fresh->extension))
+            free(fresh);
+    }
+    struct hywait__extension *found = hywait__queue_extension(queue, free_feeder);
+    return found ? HYWAIT__CONTAINER(found, struct hywait__feeder, extension) : NULL;
+}
+
 static int feed_alone(hywait_queue *queue, struct hywait__request *request)
 {
-    struct hywait__notify *notify = &queue->notify;
-    if (atomic_exchange(&notify->feeding, true))
+    struct hywait__feeder *feeder = feeder_of(queue);
+    if (!feeder)
+        return hywait__fail(ENOMEM, "no memory to feed a queue");
+    if (atomic_exchange(&feeder->in_use, true))
         return hywait__fail(EBUSY, "another thread is feeding the queue");
-    if (!notify->feeder && (notify->feeder = malloc(sizeof *notify->feeder)))
-        *notify->feeder = (struct hywait__feeder){.pace = HYWAIT__FIRST_PACE};
-    int error = notify->feeder ? feed(queue, notify->feeder, request)
-                               : hywait__fail(ENOMEM, "no memory to feed a queue");
-    atomic_store(&notify->feeding, false);
+    int error = feed(queue, feeder, request);
+    atomic_store(&feeder->in_use, false);
     return error;
 }
 

@@ -7,45 +7,50 @@
 
 #include "engine/notify/tracker.h"
 
+/* Tells the tracker which lane a notification is for. A late one rings for the bell's next lane. */
+struct hywait__bell {
+    struct hywait__waker waker;
+    struct hywait__tracker *tracker;
+    struct hywait__lane *lane; /* Under the tracker's lock; NULL while the bell is spare. */
+    struct hywait__bell *next_spare;
+};
+
 struct hywait__lane {
     /* Under the tracker's lock. */
-    TAILQ_ENTRY(hywait__lane) link;
-    cl_command_queue queue; /* NULL if no other entry may join. */
-    bool may_batch;
+    LIST_ENTRY(hywait__lane) link;
+    void *stream; /* NULL if no other entry may join. */
     struct hywait__entries entries;
     struct hywait__entry *cursor; /* The next to audit; NULL starts again from the last. */
     bool crowded;                 /* It has held two entries at once. */
     int64_t moved_ns;             /* When an entry last came or went. */
     int64_t due_ns;               /* The server comes back by then unasked. */
+    size_t place;                 /* In the heap, from 1; or 0. */
+    int64_t turn_ns;              /* The heap's key. */
 
     /* The server's own, once the lane is in a tracker. */
-    hywait_ticket watched; /* The entry that the watch is for, or 0 if there is no watch. */
-    cl_event event;        /* A reference of its own, as that entry can be cancelled meanwhile. */
+    struct hywait__bell *bell;
+    hywait_ticket watched;      /* The entry that the watch is for, or 0 if there is no watch. */
+    struct hywait__target held; /* Its own hold, as that entry can be cancelled meanwhile. */
     int64_t audited_ns;
     unsigned helpers; /* Waits that audits have asked of helper threads during this watch. */
-    bool audited_by_helper;
     struct hywait__watch watch;
 };
 
-/* An empty lane that watches an event of the given queue. */
-int hywait__lane_open(cl_event event, cl_command_queue queue, struct hywait__lane **opened);
-void hywait__lane_discard(struct hywait__lane *lane); /* One that no tracker took. */
-
-/* For one that no tracker has yet: when its watch first wants a look. */
-int64_t hywait__lane_first_look_ns(struct hywait__lane *lane);
+/* Starts the watch of a lane that has no entry yet. */
+int hywait__lane_open(struct hywait__lane *lane, const struct hywait__target *target);
+void hywait__lane_stop_watching(struct hywait__lane *lane);
 
 /* With the lock held. Returns the time by which the server must hear of it, or HYWAIT_FOREVER. */
 int64_t hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *entry);
 
 /* With the lock held: revokes the entry's ticket, and moves it to a list of those to deliver. */
 void hywait__lane_finish(struct hywait__tracker *tracker, struct hywait__entry *entry,
-                         cl_int status, struct hywait__entries *finished);
+                         int32_t status, struct hywait__entries *finished);
 
-/*
- * For the server: delivers what has ended, and lowers the tracker's due_ns to the lane's. Returns
- * the watch to wait on, if there is one. An emptied lane is freed.
- */
-struct hywait__watch *hywait__lane_serve(struct hywait__tracker *tracker,
-                                         struct hywait__lane *lane);
+/* Without the lock: hands finished entries to their sinks. False if any must be offered again. */
+bool hywait__deliver(struct hywait__tracker *tracker, struct hywait__entries *finished);
+
+/* For the server: delivers what has ended, watches the next entry if it can, and sets due_ns. */
+void hywait__lane_serve(struct hywait__tracker *tracker, struct hywait__lane *lane);
 
 #endif

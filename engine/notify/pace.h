@@ -1,4 +1,4 @@
-/* From the pace of a producer's steps: how many may be in flight, and when to look. */
+/* From the pace of a producer's steps: how many may be in flight, and when to poll. */
 #ifndef HYWAIT_ENGINE_NOTIFY_PACE_H
 #define HYWAIT_ENGINE_NOTIFY_PACE_H
 
@@ -14,7 +14,7 @@ struct hywait__lap {
 };
 
 /* A marker ended between these times. */
-struct hywait__sighting {
+struct hywait__interval {
     int64_t pending_ns; /* 0 if it had ended before anyone waited. */
     int64_t final_ns;
     bool narrow; /* It was still pending in the second half of the wait. */
@@ -30,8 +30,8 @@ struct hywait__pace {
     int64_t scatter_ns;             /* How far measurements stray from one another. */
     int64_t steps;                  /* Up to the last marker that has ended, */
     int64_t ended_ns;               /* and about when that was. */
-    unsigned blind_laps;            /* Since the last narrow sighting, */
-    struct hywait__sighting anchor; /* which is this one, unless the device has idled since. */
+    unsigned wide_laps;             /* Since the last narrow interval, */
+    struct hywait__interval anchor; /* which is this one, unless the device has idled since. */
     int64_t anchor_steps;
 };
 
@@ -40,10 +40,10 @@ struct hywait__pace {
 /* A step's likely length, erring short; or 0. */
 int64_t hywait__pace_step_ns(const struct hywait__pace *pace);
 
-/* When to look for the end of the next lap. */
-int64_t hywait__pace_look_ns(const struct hywait__pace *pace, const struct hywait__lap *lap);
+/* When to poll for the end of the next lap. */
+int64_t hywait__pace_poll_ns(const struct hywait__pace *pace, const struct hywait__lap *lap);
 
 void hywait__pace_learn(struct hywait__pace *pace, const struct hywait__lap *lap,
-                        struct hywait__sighting seen);
+                        struct hywait__interval seen);
 
 #endif

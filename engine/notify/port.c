@@ -4,11 +4,12 @@
  * its own from inside its calls, and its descriptor is a timerfd, which unlike a loop's timeout has
  * no slack.
  */
-#include "engine/core/wait.h"
+#include "engine/notify/port.h"
+
 #include "engine/notify/poster.h"
 #include "engine/notify/watcher.h"
-#include "engine/opencl/cl.h"
 #include "engine/os/error.h"
+#include "engine/os/process.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,7 +29,9 @@ _Static_assert(sizeof(struct record) <= 128, "an entry and its ticket must stay 
 
 struct own_tracker {
     hywait_port *port;
-    pthread_mutex_t serving; /* Taken before the port's lock, and held over calls to the driver. */
+    struct own_tracker *next_spare;
+    uint32_t server; /* Under the port's lock: the thread that is serving the tracker, or 0. */
+    struct hywait__condition served;
     struct hywait__tracker tracker;
 };
 
@@ -39,11 +42,11 @@ struct hywait_port {
     unsigned generation;
     int fd;
 
-    pthread_mutex_t lock;
-    pthread_cond_t all_delivered;
+    struct hywait__lock lock;
+    struct hywait__condition all_delivered;
     size_t undelivered;
     struct hywait__entries ready;
-    int64_t look_ns;     /* When a threadless port's tracker wants serving. */
+    int64_t poll_ns;     /* When a threadless port's tracker wants serving. */
     int64_t asked_ns;    /* The same, for changes that the pass in progress may have missed. */
     int64_t readable_ns; /* What the descriptor has been told. */
     bool closing;
@@ -53,9 +56,10 @@ struct hywait_port {
 
 static void update_descriptor(hywait_port *port)
 {
-    int64_t when_ns = TAILQ_EMPTY(&port->ready) ? port->look_ns : AT_ONCE;
+    int64_t when_ns = TAILQ_EMPTY(&port->ready) ? port->poll_ns : AT_ONCE;
     if (when_ns == port->readable_ns)
         return;
+    HYWAIT__NO_CANCEL;
     port->readable_ns = when_ns;
     if (port->own) {
         struct itimerspec timer = {0};
@@ -72,7 +76,7 @@ static void update_descriptor(hywait_port *port)
 static void count_delivered(hywait_port *port)
 {
     if (--port->undelivered == 0 && port->closing)
-        pthread_cond_broadcast(&port->all_delivered);
+        hywait__condition_broadcast(&port->all_delivered);
 }
 
 /* A full ring overflows into the kernel's memory, so only a shortage of that refuses a post. */
@@ -85,14 +89,14 @@ static bool deliver(struct hywait__entry *entry)
 {
     hywait_port *port = HYWAIT__CONTAINER(entry->sink, hywait_port, sink);
     struct record *record = HYWAIT__CONTAINER(entry, struct record, entry);
-    if (entry->event)
-        hywait__cl.clReleaseEvent(entry->event);
-    entry->event = NULL;
+    if (entry->target.event)
+        hywait__target_drop(&entry->target);
+    entry->target.event = NULL;
 
-    pthread_mutex_lock(&port->lock);
+    hywait__lock(&port->lock);
     int error = port->posts ? hywait__post(&port->poster, record->user_data, entry->status) : 0;
     if (is_shortage(error) && !port->closing) {
-        pthread_mutex_unlock(&port->lock);
+        hywait__unlock(&port->lock);
         return false;
     }
     if (port->posts && !error) {
@@ -103,46 +107,70 @@ static bool deliver(struct hywait__entry *entry)
             update_descriptor(port);
     }
     count_delivered(port);
-    pthread_mutex_unlock(&port->lock);
+    hywait__unlock(&port->lock);
     return true;
 }
 
-static int64_t next_look_ns(const struct hywait__tracker *tracker)
+static int64_t next_poll_ns(const struct hywait__tracker *tracker)
 {
     int64_t when_ns = tracker->due_ns;
-    for (size_t i = 0; i < tracker->watch_count; i++) {
-        struct hywait__watch *watch = tracker->watches[i];
-        when_ns = hywait__min(when_ns,
-                              watch->status > CL_COMPLETE ? hywait__next_look_ns(watch) : AT_ONCE);
-    }
+    for (size_t i = 0; i < tracker->watch_count; i++)
+        when_ns = hywait__min(when_ns, hywait__next_poll_ns(tracker->watches[i]));
     return when_ns <= hywait__now() ? AT_ONCE : when_ns;
 }
 
 /* Serves a threadless port's tracker. Either way, it returns with the port's lock held. */
 static void serve_and_lock(hywait_port *port)
 {
-    /* The lock refuses its own holder, whom the driver has called back in mid-pass. */
-    bool serves = port->own && pthread_mutex_lock(&port->own->serving) == 0;
-    pthread_mutex_lock(&port->lock);
-    if (!serves)
+    uint32_t self = hywait__thread_number();
+    hywait__lock(&port->lock);
+    /* The driver may have called the server itself back in mid-pass. */
+    if (!port->own || port->own->server == self)
         return;
+    while (port->own->server)
+        hywait__condition_wait(&port->own->served, &port->lock, HYWAIT_FOREVER);
+    port->own->server = self;
     port->asked_ns = HYWAIT_FOREVER;
-    pthread_mutex_unlock(&port->lock);
-    hywait__tracker_poll(port->tracker);
-    int64_t look_ns = next_look_ns(port->tracker);
-    pthread_mutex_lock(&port->lock);
-    port->look_ns = hywait__min(look_ns, port->asked_ns);
-    pthread_mutex_unlock(&port->own->serving);
+    hywait__unlock(&port->lock);
+    hywait__tracker_serve(port->tracker, true);
+    int64_t poll_ns = next_poll_ns(port->tracker);
+    hywait__lock(&port->lock);
+    port->poll_ns = hywait__min(poll_ns, port->asked_ns);
+    port->own->server = 0;
+    hywait__condition_signal(&port->own->served);
 }
 
 static void on_change(struct hywait__tracker *tracker, int64_t by_ns)
 {
     hywait_port *port = HYWAIT__CONTAINER(tracker, struct own_tracker, tracker)->port;
-    pthread_mutex_lock(&port->lock);
+    hywait__lock(&port->lock);
     port->asked_ns = hywait__min(port->asked_ns, hywait__max(by_ns, AT_ONCE));
-    port->look_ns = hywait__min(port->look_ns, port->asked_ns);
+    port->poll_ns = hywait__min(port->poll_ns, port->asked_ns);
     update_descriptor(port);
-    pthread_mutex_unlock(&port->lock);
+    hywait__unlock(&port->lock);
+}
+
+static struct hywait__lock spares_lock;
+static struct own_tracker *spares;
+
+static struct own_tracker *take_tracker(void)
+{
+    hywait__lock(&spares_lock);
+    struct own_tracker *own = spares;
+    if (own)
+        spares = own->next_spare;
+    hywait__unlock(&spares_lock);
+    return own ? own : calloc(1, sizeof *own);
+}
+
+static void keep_tracker(struct own_tracker *own)
+{
+    if (!own)
+        return;
+    hywait__lock(&spares_lock);
+    own->next_spare = spares;
+    spares = own;
+    hywait__unlock(&spares_lock);
 }
 
 static int create(bool threadless, hywait_port **created)
@@ -150,16 +178,18 @@ static int create(bool threadless, hywait_port **created)
     if (!created)
         return hywait__fail(EINVAL, "port is NULL");
     *created = NULL;
-    int fd = threadless ? timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)
-                        : eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    HYWAIT__NO_CANCEL;
+    int fd =
+        hywait__above_stdio(threadless ? timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)
+                                       : eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
     if (fd < 0) {
         int error = errno;
         return hywait__fail(error, "cannot make the port's descriptor: %s", strerror(error));
     }
     hywait_port *port = malloc(sizeof *port);
-    struct own_tracker *own = threadless ? malloc(sizeof *own) : NULL;
+    struct own_tracker *own = threadless ? take_tracker() : NULL;
     if (!port || (threadless && !own)) {
-        free(own);
+        keep_tracker(own);
         free(port);
         close(fd);
         return hywait__fail(ENOMEM, "no memory for a port");
@@ -169,16 +199,15 @@ static int create(bool threadless, hywait_port **created)
                           .own = own,
                           .generation = hywait__watcher_generation(),
                           .fd = fd,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .all_delivered = PTHREAD_COND_INITIALIZER,
                           .ready = TAILQ_HEAD_INITIALIZER(port->ready),
-                          .look_ns = HYWAIT_FOREVER,
+                          .poll_ns = HYWAIT_FOREVER,
                           .asked_ns = HYWAIT_FOREVER,
                           .readable_ns = HYWAIT_FOREVER};
     if (own) {
         own->port = port;
-        own->serving = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-        hywait__tracker_init(&own->tracker, on_change);
+        own->server = 0;
+        own->served = (struct hywait__condition){0};
+        hywait__tracker_init(&own->tracker, on_change, false);
     }
     *created = port;
     return 0;
@@ -213,57 +242,51 @@ static bool is_inherited(const hywait_port *port)
     return port->generation != hywait__watcher_generation();
 }
 
-static int check(const hywait_port *port)
+int hywait__port_check(const hywait_port *port)
 {
     if (!port)
         return hywait__fail(EINVAL, "the port is NULL");
     return is_inherited(port) ? hywait__fail(EBADF, "the port belongs to the parent process") : 0;
 }
 
-int hywait_port_add(hywait_port *port, cl_event event, uint64_t user_data, hywait_ticket *ticket)
+int hywait__port_add(hywait_port *port, const struct hywait__target *target, uint64_t user_data,
+                     hywait_ticket *ticket)
 {
-    int error = check(port);
-    if (error)
-        return error;
-    if (!event)
-        return hywait__fail(EINVAL, "the event is NULL");
-    error = port->own ? 0 : hywait__watcher_start(false);
-    if (error)
-        return error;
     struct record *record = malloc(sizeof *record);
     if (!record)
         return hywait__fail(ENOMEM, "no memory for an entry");
-    *record = (struct record){{.sink = &port->sink, .event = event}, user_data};
+    *record = (struct record){{.sink = &port->sink}, user_data};
 
-    pthread_mutex_lock(&port->lock);
+    hywait__lock(&port->lock);
     port->undelivered++;
-    pthread_mutex_unlock(&port->lock);
-    error = hywait__tracker_add(port->tracker, &record->entry, ticket);
+    hywait__unlock(&port->lock);
+    int error = port->own ? hywait__tracker_add(port->tracker, &record->entry, target, ticket)
+                          : hywait__watcher_add(&record->entry, target, ticket, false);
     if (error) {
         free(record);
-        pthread_mutex_lock(&port->lock);
+        hywait__lock(&port->lock);
         count_delivered(port);
-        pthread_mutex_unlock(&port->lock);
+        hywait__unlock(&port->lock);
     }
     return error;
 }
 
 int hywait_port_cancel(hywait_port *port, hywait_ticket ticket)
 {
-    int error = check(port);
+    int error = hywait__port_check(port);
     if (!error)
         error = hywait__tracker_cancel(port->tracker, &port->sink, ticket);
     if (!error && port->own) {
-        pthread_mutex_lock(&port->lock);
+        hywait__lock(&port->lock);
         update_descriptor(port);
-        pthread_mutex_unlock(&port->lock);
+        hywait__unlock(&port->lock);
     }
     return error;
 }
 
 int hywait_port_drain(hywait_port *port, struct hywait_completion *completions, size_t capacity)
 {
-    int error = check(port);
+    int error = hywait__port_check(port);
     if (error)
         return error;
     if (!completions && capacity)
@@ -279,23 +302,23 @@ int hywait_port_drain(hywait_port *port, struct hywait_completion *completions, 
         free(record);
     }
     update_descriptor(port);
-    pthread_mutex_unlock(&port->lock);
+    hywait__unlock(&port->lock);
     return (int)count;
 }
 
 int hywait_port_fd(const hywait_port *port)
 {
-    int error = check(port);
+    int error = hywait__port_check(port);
     return error ? error : port->fd;
 }
 
 int64_t hywait_port_next_look(hywait_port *port)
 {
-    if (check(port))
+    if (hywait__port_check(port))
         return HYWAIT_FOREVER;
-    pthread_mutex_lock(&port->lock);
+    hywait__lock(&port->lock);
     int64_t when_ns = port->readable_ns;
-    pthread_mutex_unlock(&port->lock);
+    hywait__unlock(&port->lock);
     return when_ns;
 }
 
@@ -303,20 +326,21 @@ void hywait_port_close(hywait_port *port)
 {
     if (!port || is_inherited(port))
         return;
-    pthread_mutex_lock(&port->lock);
+    hywait__lock(&port->lock);
     port->closing = true;
-    pthread_mutex_unlock(&port->lock);
+    hywait__unlock(&port->lock);
     hywait__tracker_close(port->tracker, &port->sink);
-    pthread_mutex_lock(&port->lock);
+    hywait__lock(&port->lock);
     while (port->undelivered)
-        pthread_cond_wait(&port->all_delivered, &port->lock);
-    pthread_mutex_unlock(&port->lock);
+        hywait__condition_wait(&port->all_delivered, &port->lock, HYWAIT_FOREVER);
+    hywait__unlock(&port->lock);
 }
 
 void hywait_port_destroy(hywait_port *port)
 {
     if (!port)
         return;
+    HYWAIT__NO_CANCEL;
     /* In a forked child the lists may be in mid-change, and their events are the parent's. */
     if (!is_inherited(port)) {
         struct hywait_completion dropped[64];
@@ -324,11 +348,14 @@ void hywait_port_destroy(hywait_port *port)
         while (hywait_port_drain(port, dropped, sizeof dropped / sizeof *dropped) > 0)
             continue;
         if (port->own)
-            hywait__tracker_destroy(port->tracker);
+            hywait__tracker_clear(port->tracker);
     }
     if (port->posts)
         hywait__poster_close(&port->poster);
     close(port->fd);
-    free(port->own);
+    if (is_inherited(port))
+        free(port->own);
+    else
+        keep_tracker(port->own);
     free(port);
 }

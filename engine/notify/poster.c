@@ -1,6 +1,8 @@
 #include "engine/notify/poster.h"
 
 #include "engine/os/error.h"
+#include "engine/os/process.h"
+#include "engine/os/ring.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,9 +28,10 @@ static bool can_send_messages(struct io_uring *uring)
 
 int hywait__poster_open(struct hywait__poster *poster, int ring_fd)
 {
+    HYWAIT__NO_CANCEL;
     if (!is_a_ring(ring_fd))
         return hywait__fail(EINVAL, "descriptor %d is not an io_uring", ring_fd);
-    int error = -io_uring_queue_init(1, &poster->uring, 0);
+    int error = hywait__uring_init(&poster->uring);
     if (error)
         return hywait__fail(error, "io_uring was refused (%s); poll an ordinary port instead",
                             strerror(error));
@@ -37,7 +40,7 @@ int hywait__poster_open(struct hywait__poster *poster, int ring_fd)
         return hywait__fail(EOPNOTSUPP, "posting into an io_uring needs Linux 5.18; poll an "
                                         "ordinary port instead");
     }
-    poster->target_fd = fcntl(ring_fd, F_DUPFD_CLOEXEC, 0);
+    poster->target_fd = fcntl(ring_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (poster->target_fd >= 0)
         return 0;
     error = errno;

@@ -1,18 +1,21 @@
 /*
- * Two roles, watching and running errands, pass between two threads. Waking a thread from deep idle
- * takes 20 to 100 us, so a watcher with nothing left to watch gives up that role and runs the
- * errands itself; the other thread takes over if an entry comes meanwhile.
+ * Two roles, watching and running work items, pass between two threads. Waking a thread from deep
+ * idle takes 20 to 100 us, so a watcher with nothing left to watch gives up that role and runs the
+ * work itself; the other thread takes over if an entry comes meanwhile.
  *
  * No change is missed: `changed` is set under the lock, and the watcher clears it, and resets its
  * token, under the lock before each pass. So a later change triggers the token, which ends the
  * wait, or finds the role vacant and signals a thread.
+ *
+ * A process whose main thread has exited lives as long as any other does. So the threads leave when
+ * they are idle and every client, a thread of the program's that has used them, has exited.
  */
 #include "engine/notify/watcher.h"
 
-#include "engine/core/wait.h"
 #include "engine/os/error.h"
+#include "engine/os/process.h"
 
-#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,55 +23,70 @@
 
 enum role {
     OUTSIDER,
+    CLIENT,
     WATCHING,
-    RUNNING_ERRANDS
+    WORKING
 };
 
-static struct crew {
-    pthread_mutex_t lock;
-    pthread_cond_t vacancy;
+static struct workers {
+    struct hywait__lock lock;
+    struct hywait__condition vacancy;
     hywait_cancel interruption;
-    STAILQ_HEAD(, hywait__errand) errands;
+    STAILQ_HEAD(, hywait__work_item) items;
     _Atomic uint32_t threads; /* Changed under the lock. */
-    bool changed, watching, running_errands, stopping;
+    unsigned clients;
+    bool changed, watching, working, stopping;
     bool stopped; /* The tracker is closed and empty. */
-} crew;
+} workers;
 
 static struct hywait__tracker tracker;
 static unsigned generation;
-static bool exit_hooked;
+static bool exit_hooked, has_client_key;
+static pthread_key_t client_key;
 static _Thread_local enum role role;
 
-static bool errands_want_a_thread(void)
+static bool work_wants_a_thread(void)
 {
-    return !STAILQ_EMPTY(&crew.errands) && !crew.running_errands;
+    return !STAILQ_EMPTY(&workers.items) && !workers.working;
 }
 
 static void on_change(struct hywait__tracker *changed, int64_t by_ns)
 {
     (void)changed;
-    pthread_mutex_lock(&crew.lock);
-    crew.changed = true;
-    bool watching = crew.watching;
-    pthread_mutex_unlock(&crew.lock);
+    hywait__lock(&workers.lock);
+    workers.changed = true;
+    bool watching = workers.watching;
+    hywait__unlock(&workers.lock);
     if (watching)
-        hywait__cancel_by(&crew.interruption, by_ns);
+        hywait__cancel_by(&workers.interruption, by_ns);
     else
-        pthread_cond_signal(&crew.vacancy);
+        hywait__condition_signal(&workers.vacancy);
 }
 
 static void reset(void)
 {
-    crew = (struct crew){.lock = PTHREAD_MUTEX_INITIALIZER, .vacancy = PTHREAD_COND_INITIALIZER};
-    STAILQ_INIT(&crew.errands);
-    hywait__tracker_init(&tracker, on_change);
+    workers = (struct workers){.items = STAILQ_HEAD_INITIALIZER(workers.items)};
+    tracker.lock = (struct hywait__lock){0};
+    tracker.spare_bells = NULL;
+    hywait__tracker_init(&tracker, on_change, true);
     role = OUTSIDER;
     generation++;
+}
+
+static void lose_client(void *unused)
+{
+    (void)unused;
+    hywait__lock(&workers.lock);
+    workers.clients -= role == CLIENT;
+    role = OUTSIDER;
+    hywait__unlock(&workers.lock);
+    hywait__condition_signal(&workers.vacancy);
 }
 
 static void set_up(void)
 {
     reset();
+    has_client_key = pthread_key_create(&client_key, lose_client) == 0;
     pthread_atfork(NULL, NULL, reset);
 }
 
@@ -88,138 +106,156 @@ unsigned hywait__watcher_generation(void)
 static bool any_watch_is_final(void)
 {
     for (size_t i = 0; i < tracker.watch_count; i++)
-        if (tracker.watches[i]->status <= CL_COMPLETE)
+        if (hywait__watch_is_final(tracker.watches[i]))
             return true;
     return false;
 }
 
 static void wind_up(void)
 {
-    while (hywait__tracker_poll(&tracker) && any_watch_is_final())
+    hywait__tracker_hasten_all(&tracker);
+    while (hywait__tracker_serve(&tracker, true) && (any_watch_is_final() || tracker.due_ns == 0))
         continue;
     hywait__tracker_close(&tracker, NULL);
-    hywait__tracker_serve(&tracker);
+    while (hywait__tracker_serve(&tracker, false) && tracker.due_ns == 0)
+        continue;
 }
 
 /* One pass, and the wait after it. False if there was nothing to wait for. */
 static bool serve_and_wait(void)
 {
-    if (!hywait__tracker_serve(&tracker))
-        return false;
-    pthread_mutex_lock(&crew.lock);
-    bool hand_over = errands_want_a_thread();
-    pthread_mutex_unlock(&crew.lock);
-    if (hand_over)
-        pthread_cond_signal(&crew.vacancy);
-    for (size_t i = 0; i < tracker.watch_count; i++)
-        tracker.watches[i]->relayed = true;
-    if (hywait__wait_loop(tracker.watches, tracker.watch_count, tracker.due_ns,
-                          &crew.interruption) == -ENOMEM)
-        hywait__futex_sleep(&crew.threads, crew.threads, hywait__now() + HYWAIT__RETRY_NS);
-    return true;
+    bool pending = hywait__tracker_serve(&tracker, false);
+    hywait__lock(&workers.lock);
+    bool needs_help = (pending || workers.changed) && work_wants_a_thread();
+    hywait__unlock(&workers.lock);
+    if (needs_help)
+        hywait__condition_signal(&workers.vacancy);
+    if (pending && hywait__wait_loop(tracker.watches, tracker.watch_count, tracker.due_ns,
+                                     &workers.interruption) == -ENOMEM)
+        hywait__futex_sleep(&workers.threads, workers.threads, hywait__now() + HYWAIT__RETRY_NS);
+    return pending;
 }
 
 /* Each role begins and ends with the lock held. */
 static void watch(void)
 {
     role = WATCHING;
-    crew.watching = true;
-    for (bool pending = true; !crew.stopped && (pending || crew.changed);) {
-        bool stopping = crew.stopping;
-        crew.changed = false;
-        hywait_cancel_reset(&crew.interruption);
-        pthread_mutex_unlock(&crew.lock);
+    workers.watching = true;
+    for (bool pending = true; !workers.stopped && (pending || workers.changed);) {
+        bool stopping = workers.stopping;
+        workers.changed = false;
+        hywait_cancel_reset(&workers.interruption);
+        hywait__unlock(&workers.lock);
         if (stopping)
             wind_up();
         else
             pending = serve_and_wait();
-        pthread_mutex_lock(&crew.lock);
-        crew.stopped = stopping;
+        hywait__lock(&workers.lock);
+        workers.stopped = stopping;
     }
-    crew.watching = false;
+    workers.watching = false;
 }
 
-static void run_errand(void)
+static void run_work_item(void)
 {
-    struct hywait__errand *errand = STAILQ_FIRST(&crew.errands);
-    STAILQ_REMOVE_HEAD(&crew.errands, link);
-    role = RUNNING_ERRANDS;
-    crew.running_errands = true;
-    pthread_mutex_unlock(&crew.lock);
-    errand->run(errand);
-    pthread_mutex_lock(&crew.lock);
-    crew.running_errands = false;
+    struct hywait__work_item *item = STAILQ_FIRST(&workers.items);
+    STAILQ_REMOVE_HEAD(&workers.items, link);
+    role = WORKING;
+    workers.working = true;
+    hywait__unlock(&workers.lock);
+    item->run(item);
+    hywait__lock(&workers.lock);
+    workers.working = false;
 }
 
 static void *work(void *unused)
 {
-    pthread_mutex_lock(&crew.lock);
-    while (!crew.stopped || errands_want_a_thread()) {
-        if (crew.changed && !crew.watching && !crew.stopped)
+    hywait__lock(&workers.lock);
+    while (!workers.stopped || work_wants_a_thread()) {
+        if (workers.changed && !workers.watching && !workers.stopped) {
+            if (work_wants_a_thread())
+                hywait__condition_signal(&workers.vacancy);
             watch();
-        else if (errands_want_a_thread())
-            run_errand();
-        else
-            pthread_cond_wait(&crew.vacancy, &crew.lock);
+        } else if (work_wants_a_thread()) {
+            run_work_item();
+        } else if (workers.clients || workers.watching || workers.working) {
+            hywait__condition_wait(&workers.vacancy, &workers.lock, HYWAIT_FOREVER);
+        } else {
+            break;
+        }
     }
-    crew.threads--;
-    pthread_cond_signal(&crew.vacancy);
-    pthread_mutex_unlock(&crew.lock);
-    hywait__futex_wake(&crew.threads);
+    workers.threads--;
+    hywait__unlock(&workers.lock);
+    hywait__condition_signal(&workers.vacancy);
+    hywait__futex_wake(&workers.threads);
     return unused;
 }
 
-int hywait__watcher_start(bool for_errands)
+/* The threads then stay for as long as the caller does. */
+static int start_threads(uint32_t needed)
 {
-    uint32_t needed = for_errands ? 2 : 1;
     int error = 0;
     hywait__watcher_tracker();
-    if (crew.threads >= needed)
+    if (role != OUTSIDER && workers.threads >= needed)
         return 0;
-    pthread_mutex_lock(&crew.lock);
+    hywait__lock(&workers.lock);
+    if (role == OUTSIDER) {
+        role = CLIENT;
+        workers.clients++;
+        if (has_client_key)
+            pthread_setspecific(client_key, &workers);
+    }
     /* The driver is loaded by now, so this handler runs before its own. */
     exit_hooked = exit_hooked || atexit(hywait__watcher_stop) == 0;
-    while (!error && !crew.stopping && crew.threads < needed) {
+    while (!error && !workers.stopping && workers.threads < needed) {
         error = hywait__start_thread("hywait-watcher", work, NULL);
-        crew.threads += !error;
+        workers.threads += !error;
     }
-    bool stopping = crew.stopping;
-    pthread_mutex_unlock(&crew.lock);
+    bool stopping = workers.stopping;
+    hywait__unlock(&workers.lock);
     if (stopping)
         return hywait__fail(ESHUTDOWN, "the process is exiting");
     return error ? hywait__fail(-error, "cannot start the watcher: %s", strerror(-error)) : 0;
 }
 
-void hywait__watcher_send(struct hywait__errand *errand)
+int hywait__watcher_add(struct hywait__entry *entry, const struct hywait__target *target,
+                        hywait_ticket *ticket, bool sends_work)
 {
-    pthread_mutex_lock(&crew.lock);
-    if (crew.threads == 0) {
-        pthread_mutex_unlock(&crew.lock);
-        errand->run(errand);
+    int error = start_threads(sends_work ? 2 : 1);
+    return error ? error : hywait__tracker_add(&tracker, entry, target, ticket);
+}
+
+void hywait__watcher_send(struct hywait__work_item *item)
+{
+    start_threads(2);
+    hywait__lock(&workers.lock);
+    if (workers.threads == 0) {
+        hywait__unlock(&workers.lock);
+        item->run(item);
         return;
     }
-    STAILQ_INSERT_TAIL(&crew.errands, errand, link);
-    bool wake = role != WATCHING && !crew.running_errands; /* The watcher sees to its own. */
-    pthread_mutex_unlock(&crew.lock);
+    STAILQ_INSERT_TAIL(&workers.items, item, link);
+    bool wake = role != WATCHING && !workers.working; /* The watcher sees to its own. */
+    hywait__unlock(&workers.lock);
     if (wake)
-        pthread_cond_signal(&crew.vacancy);
+        hywait__condition_signal(&workers.vacancy);
 }
 
 void hywait__watcher_stop(void)
 {
     hywait__watcher_tracker();
-    pthread_mutex_lock(&crew.lock);
-    bool again = crew.stopping;
-    crew.stopping = true;
+    hywait__lock(&workers.lock);
+    bool again = workers.stopping;
+    workers.stopping = true;
     /* A callback that calls exit() never returns, so the other thread must run the rest. */
-    uint32_t staying = role == RUNNING_ERRANDS;
+    uint32_t staying = role == WORKING && workers.threads;
     if (staying)
-        crew.running_errands = false;
-    pthread_mutex_unlock(&crew.lock);
+        workers.working = false;
+    hywait__unlock(&workers.lock);
     if (again)
         return;
     on_change(&tracker, 0);
     int64_t deadline_ns = hywait__now() + LONGEST_STOP_NS;
-    for (uint32_t threads; (threads = crew.threads) > staying && hywait__now() < deadline_ns;)
-        hywait__futex_sleep(&crew.threads, threads, deadline_ns);
+    for (uint32_t threads; (threads = workers.threads) > staying && hywait__now() < deadline_ns;)
+        hywait__futex_sleep(&workers.threads, threads, deadline_ns);
 }

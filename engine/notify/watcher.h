@@ -5,24 +5,24 @@
 #include "engine/notify/tracker.h"
 
 /* Work that must not hold up the watching. */
-struct hywait__errand {
-    void (*run)(struct hywait__errand *errand);
-    STAILQ_ENTRY(hywait__errand) link;
+struct hywait__work_item {
+    void (*run)(struct hywait__work_item *item);
+    STAILQ_ENTRY(hywait__work_item) link;
 };
 
-/* The shared tracker. Start the watcher before adding to it. */
 struct hywait__tracker *hywait__watcher_tracker(void);
 
-/* Starts a thread to watch and, if errands will come, a second; unless they are there already. */
-int hywait__watcher_start(bool for_errands);
+/* Adds to that tracker. It starts a thread to watch and, if work items will come, a second. */
+int hywait__watcher_add(struct hywait__entry *entry, const struct hywait__target *target,
+                        hywait_ticket *ticket, bool sends_work);
 
-/* Errands run in order, one at a time, on a thread that is not watching; failing that, here. */
-void hywait__watcher_send(struct hywait__errand *errand);
+/* Work items run in order, one at a time, on a thread that is not watching; failing that, here. */
+void hywait__watcher_send(struct hywait__work_item *item);
 
 /*
- * Delivers what has ended, cancels the rest, runs the errands and ends the threads, so that none
- * is inside a driver that is being torn down. It runs by itself at exit,
- * and takes at most a second.
+ * Delivers what has ended, cancels the rest, runs the work items and ends the threads, so that none
+ * is inside a driver that is being torn down. It runs by itself at exit, and takes at most a
+ * second.
  */
 void hywait__watcher_stop(void);
 

@@ -4,11 +4,12 @@
 
 #include <CL/cl_icd.h>
 
-/*
- * The library defines this over the loader's symbols (cl_linked.c), and the layer over the table
- * beneath it. Simulations may overwrite it before the first call.
+/* The layer fills this from the table beneath it, and so may a simulation, before the first call.
  */
 extern cl_icd_dispatch hywait__cl;
+
+/* Otherwise this fills it from the loader. Call it before using the table. */
+int hywait__cl_load(void);
 
 /*
  * The layer answers clGetExtensionFunctionAddressForPlatform for this name with a function of this

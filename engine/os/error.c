@@ -1,34 +1,36 @@
 #include "engine/os/error.h"
 
-#include <hywait/wait.h>
+#include <hywait/base.h>
 
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "engine/os/lock.h"
+#include "engine/os/process.h"
 #include "engine/os/text.h"
 
 #define MESSAGE_BYTES 512
 
 static _Thread_local struct {
-    int32_t cl_code;
+    int32_t driver_code;
     char text[MESSAGE_BYTES];
 } last;
 
 static struct {
-    pthread_mutex_t lock;
+    struct hywait__lock lock;
     void (*handler)(const char *message, void *data);
     void *data;
-} notices = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} notices;
 
-void hywait__describe_error(int32_t cl_code, const char *format, ...)
+void hywait__describe_error(int32_t driver_code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(last.text, sizeof last.text, format, arguments);
     va_end(arguments);
     hywait__replace_unless(last.text, hywait__is_printable);
-    last.cl_code = cl_code;
+    last.driver_code = driver_code;
 }
 
 const char *hywait_last_error(void)
@@ -38,13 +40,13 @@ const char *hywait_last_error(void)
 
 int32_t hywait_last_cl_error(void)
 {
-    return last.cl_code;
+    return last.driver_code;
 }
 
 /* Another thread may have been in the handler at the fork. */
 static void reset_in_child(void)
 {
-    pthread_mutex_init(&notices.lock, NULL);
+    notices.lock = (struct hywait__lock){0};
 }
 
 static void set_up(void)
@@ -56,7 +58,7 @@ static void lock_notices(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    pthread_mutex_lock(&notices.lock);
+    hywait__lock(&notices.lock);
 }
 
 void hywait_set_notice_handler(void (*handler)(const char *message, void *data), void *data)
@@ -64,7 +66,7 @@ void hywait_set_notice_handler(void (*handler)(const char *message, void *data),
     lock_notices();
     notices.handler = handler;
     notices.data = data;
-    pthread_mutex_unlock(&notices.lock);
+    hywait__unlock(&notices.lock);
 }
 
 void hywait__notice(const char *format, ...)
@@ -76,9 +78,10 @@ void hywait__notice(const char *format, ...)
     va_end(arguments);
     hywait__replace_unless(text, hywait__is_printable);
 
+    HYWAIT__NO_CANCEL;
     /* Held across the call, so that the data of a replaced handler can be freed at once. */
     lock_notices();
     if (notices.handler)
         notices.handler(text, notices.data);
-    pthread_mutex_unlock(&notices.lock);
+    hywait__unlock(&notices.lock);
 }

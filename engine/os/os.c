@@ -2,17 +2,27 @@
 
 #include <hywait/base.h>
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#define DEFAULT_SLACK_NS (50 * HYWAIT__US)
+#define COARSE_NS (300 * HYWAIT__US)
+/* Another timer's interrupt can end one sleep early, and a busy core can delay a few. */
+#define EARLY_SLEEPS 3
+#define LATE_SLEEPS 8
+
 static const struct hywait__simulated_clock *simulated;
+
+/* What this thread's timers are seen to do. The counts are of sleeps in a row. */
+static _Thread_local struct {
+    bool lacks_slack, is_coarse;
+    unsigned early, late, very_late;
+} timers;
 
 void hywait__os_simulate(const struct hywait__simulated_clock *clock)
 {
@@ -60,22 +70,37 @@ int64_t hywait_after(int64_t duration_ns)
     return deadline_ns;
 }
 
+static void learn_slack(int64_t overshoot_ns)
+{
+    timers.early = overshoot_ns < 0 ? timers.early + 1 : 0;
+    timers.late = overshoot_ns >= DEFAULT_SLACK_NS ? timers.late + 1 : 0;
+    timers.very_late = overshoot_ns >= COARSE_NS ? timers.very_late + 1 : 0;
+    if (timers.early >= EARLY_SLEEPS || timers.late >= LATE_SLEEPS)
+        timers.lacks_slack = timers.early > 0;
+    timers.is_coarse |= timers.very_late >= LATE_SLEEPS;
+}
+
 void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns)
 {
     if (simulated) {
         simulated->sleep(word, expected, until_ns, 1);
         return;
     }
-    struct timespec until = {until_ns / HYWAIT__SECOND, until_ns % HYWAIT__SECOND};
-    bool timed = until_ns != HYWAIT_FOREVER;
-    /* The slack belongs to the program: borrow it for this sleep only. */
-    long slack_ns = timed ? syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L) : 0;
-    if (slack_ns > 1)
-        prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L);
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, timed ? &until : NULL, NULL,
-            FUTEX_BITSET_MATCH_ANY);
-    if (slack_ns > 1)
-        prctl(PR_SET_TIMERSLACK, slack_ns, 0L, 0L, 0L);
+    /* The kernel fires a timer at the end of its slack, even if the time asked for has passed. */
+    int64_t asked_ns =
+        hywait__max(until_ns, DEFAULT_SLACK_NS) - (timers.lacks_slack ? 0 : DEFAULT_SLACK_NS);
+    struct timespec asked = {asked_ns / HYWAIT__SECOND, asked_ns % HYWAIT__SECOND};
+    int saved_errno = errno;
+    if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                until_ns == HYWAIT_FOREVER ? NULL : &asked, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
+        errno == ETIMEDOUT)
+        learn_slack(hywait__now() - until_ns);
+    errno = saved_errno;
+}
+
+bool hywait__futex_is_coarse(void)
+{
+    return timers.is_coarse;
 }
 
 void hywait__futex_wake(_Atomic uint32_t *word)
@@ -83,18 +108,7 @@ void hywait__futex_wake(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-int hywait__start_thread(const char *name, void *(*run)(void *), void *argument)
+void hywait__futex_wake_one(_Atomic uint32_t *word)
 {
-    sigset_t all;
-    sigset_t saved;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    if (error)
-        return -error;
-    pthread_setname_np(thread, name);
-    pthread_detach(thread);
-    return 0;
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }

@@ -1,14 +1,23 @@
-/* Every clock reading and sleep, behind one seam so that tests and replay can simulate time. */
+/*
+ * Every clock reading and sleep, behind one seam so that tests and replay can simulate time.
+ *
+ * A wait makes no system call but futex and clock_gettime, which every seccomp filter allows. A
+ * filter can kill, can be installed at any time, and cannot be detected without another call.
+ */
 #ifndef HYWAIT_ENGINE_OS_OS_H
 #define HYWAIT_ENGINE_OS_OS_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define HYWAIT__US INT64_C(1000)
 #define HYWAIT__MS INT64_C(1000000)
 #define HYWAIT__SECOND INT64_C(1000000000)
+
+#define HYWAIT__CONTAINER(pointer, type, member) \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 struct hywait__simulated_clock {
     int64_t (*now_ns)(void); /* Each reading must advance the time, or spins never end. */
@@ -25,17 +34,23 @@ int64_t hywait__now(void);
 int64_t hywait__thread_cpu_ns(void);
 int64_t hywait__process_cpu_ns(void);
 
-/* How often this thread has gone to sleep, or -1 if that is unknown, as in simulated time. */
+/* How often this thread has gone to sleep, or -1 if that is unknown. Not for use in a wait. */
 int64_t hywait__thread_sleeps(void);
 
-/* Sleeps, with no timer slack, while *word is expected. It may return early for no reason. */
+/*
+ * Sleeps while *word is expected. It makes up for the default timer slack by asking to be woken
+ * that much sooner, and may return early for no reason.
+ */
 void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns);
-void hywait__futex_wake(_Atomic uint32_t *word); /* Wakes all. Async-signal-safe. */
 
-/* Starts a detached thread with every signal blocked. Returns 0 or a negative errno. */
-int hywait__start_thread(const char *name, void *(*run)(void *), void *argument);
+/* These are async-signal-safe. */
+void hywait__futex_wake(_Atomic uint32_t *word);
+void hywait__futex_wake_one(_Atomic uint32_t *word);
 
-/* One beat of a spin. */
+/* True once this thread's futex sleeps are always far too long, as with a large timer slack. */
+bool hywait__futex_is_coarse(void);
+
+/* One turn of a spin. */
 static inline void hywait__relax(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
@@ -53,6 +68,12 @@ static inline int64_t hywait__min(int64_t a, int64_t b)
 static inline int64_t hywait__max(int64_t a, int64_t b)
 {
     return a > b ? a : b;
+}
+
+static inline uint64_t hywait__mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+    return hash ^ (hash >> 29);
 }
 
 #endif

@@ -1,34 +1,36 @@
 #include "engine/os/pressure.h"
 
 #include "engine/os/os.h"
+#include "engine/os/process.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 /* Short beside the 100 ms in which a quota is usually granted. */
 #define WINDOW_NS (10 * HYWAIT__MS)
-#define LOAD_WINDOW_NS (200 * HYWAIT__MS) /* Reading the load takes a file. */
 #define HOLD_NS (300 * HYWAIT__MS)
 #define TIGHT_SHARE 0.7
-/* An idle host preempts a thread a few times a second; a rival does so every few milliseconds. */
-#define PREEMPTIONS 2
-#define CALLS_PER_SAMPLE 16
-#define PREEMPTION_GAP_NS (10 * HYWAIT__MS)
+/* A rival takes the core for a time slice, every few milliseconds. An idle host seldom does. */
+#define PREEMPTION_NS (500 * HYWAIT__US)
+#define PREEMPTION_GAP_NS (20 * HYWAIT__MS)
+#define PREEMPTIONS 4
 
 static double quota_cores;
-static long online_cores;
+
+static _Thread_local struct {
+    unsigned count; /* In a row. */
+    int64_t last_ns, contended_until_ns;
+} preemptions;
+
+/* The quota is read once, so these buffers can be static, and spare a small stack. */
 
 /* Reads up to two numbers. A word such as "max" reads as 0. */
 static void read_numbers(const char *folder, const char *file, long long *first, long long *second)
 {
-    char text[PATH_MAX + 32];
+    static char text[PATH_MAX + 32];
     snprintf(text, sizeof text, "%s/%s", folder, file);
     FILE *stream = fopen(text, "re");
     if (!stream)
@@ -45,7 +47,7 @@ static void read_numbers(const char *folder, const char *file, long long *first,
 /* A quota on any ancestor binds too. Inside a container only the top of the path may exist. */
 static void read_hierarchy(const char *mount, const char *group)
 {
-    char folder[PATH_MAX];
+    static char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s%s", mount, group);
     while (strlen(folder) >= strlen(mount)) {
         long long quota = 0;
@@ -62,11 +64,11 @@ static void read_hierarchy(const char *mount, const char *group)
 
 static void read_quota(void)
 {
-    online_cores = sysconf(_SC_NPROCESSORS_ONLN);
+    HYWAIT__NO_CANCEL;
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
         return;
-    char line[PATH_MAX - 32];
+    static char line[PATH_MAX - 32];
     while (fgets(line, sizeof line, groups)) {
         char *group = line;
         strsep(&group, ":");
@@ -107,54 +109,18 @@ bool hywait__quota_is_tight(int64_t now_ns)
     return now_ns < atomic_load(&tight_until_ns);
 }
 
-/* A thread that is kept to some cores may have them to itself, however busy the others are. */
-static bool host_is_overloaded(void)
+void hywait__note_delay(int64_t now_ns, int64_t delay_ns)
 {
-    char text[128];
-    int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t length = read(file, text, sizeof text - 1);
-    close(file);
-    text[length > 0 ? length : 0] = '\0';
-    /* The fourth field is runnable/all. */
-    char *slash = strchr(text, '/');
-    char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
-    cpu_set_t cores;
-    if (!space || sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return false;
-    return strtol(space, NULL, 10) > CPU_COUNT(&cores) && CPU_COUNT(&cores) >= online_cores;
+    if (delay_ns < PREEMPTION_NS)
+        return;
+    bool in_a_row = now_ns - delay_ns - preemptions.last_ns < PREEMPTION_GAP_NS;
+    preemptions.count = in_a_row ? preemptions.count + 1 : 1;
+    preemptions.last_ns = now_ns;
+    if (preemptions.count >= PREEMPTIONS)
+        preemptions.contended_until_ns = now_ns + HOLD_NS;
 }
 
 bool hywait__core_is_contended(int64_t now_ns)
 {
-    static _Thread_local struct {
-        int64_t sampled_ns;
-        int64_t load_read_ns;
-        long preemptions;
-        unsigned calls;
-        unsigned busy_windows;
-        int64_t contended_until_ns;
-    } seen;
-    if (hywait__os_is_simulated())
-        return false;
-    struct rusage usage;
-    /* A thread that seldom decides does not spin, and would find the system call cold. */
-    if (++seen.calls >= CALLS_PER_SAMPLE && now_ns - seen.sampled_ns >= 2 * WINDOW_NS &&
-        getrusage(RUSAGE_THREAD, &usage) == 0) {
-        seen.calls = 0;
-        long preemptions = usage.ru_nivcsw - seen.preemptions;
-        bool busy = preemptions >= PREEMPTIONS &&
-                    preemptions * PREEMPTION_GAP_NS >= now_ns - seen.sampled_ns;
-        if (!busy && (seen.busy_windows || now_ns - seen.load_read_ns >= LOAD_WINDOW_NS)) {
-            busy = host_is_overloaded();
-            seen.load_read_ns = now_ns;
-        }
-        seen.busy_windows = busy ? seen.busy_windows + 1 : 0;
-        if (seen.busy_windows >= 2)
-            seen.contended_until_ns = now_ns + HOLD_NS;
-        seen.sampled_ns = now_ns;
-        seen.preemptions = usage.ru_nivcsw;
-    }
-    return now_ns < seen.contended_until_ns;
+    return now_ns < preemptions.contended_until_ns;
 }

@@ -9,6 +9,7 @@
 #define HYWAIT_ENGINE_OS_RING_H
 
 #include <liburing.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* All zero is a ring that has not been tried. Once open it stays so, as wakers may be late. */
@@ -18,10 +19,19 @@ struct hywait__ring {
     int error;
 };
 
-/* Returns 0, or the errno with which io_uring was refused or lost. It is tried only once. */
-int hywait__ring_open(struct hywait__ring *ring);
-void hywait__ring_sleep(struct hywait__ring *ring, int64_t until_ns);
+/*
+ * Returns 0, or the errno with which io_uring was refused or lost. It is tried only once, and under
+ * a seccomp filter only if the user insists.
+ */
+int hywait__ring_open(struct hywait__ring *ring, bool insists);
+
+/* In simulated time the ring's clock is of no use, so the word's change ends the sleep instead. */
+void hywait__ring_sleep(struct hywait__ring *ring, _Atomic uint32_t *word, uint32_t asleep,
+                        int64_t until_ns);
 void hywait__ring_wake(struct hywait__ring *ring);
+
+/* io_uring_queue_init for one entry, clear of the standard streams. Returns 0 or an errno. */
+int hywait__uring_init(struct io_uring *uring);
 
 /* In the child of a fork, drops what the parent opened. */
 void hywait__ring_forget(struct hywait__ring *ring);

@@ -1,6 +1,5 @@
 #include "engine/os/sleeper.h"
 
-#include "engine/core/wait.h"
 #include "engine/os/error.h"
 #include "engine/os/os.h"
 #include "engine/os/ring.h"
@@ -17,6 +16,7 @@ enum {
 };
 
 struct hywait__sleeper {
+    struct hywait__waker waker;
     _Atomic uint32_t state;
     hywait_cancel *_Atomic cancel; /* Only compared, so a stale value is harmless. */
     atomic_bool watching;
@@ -31,10 +31,25 @@ static _Thread_local struct hywait__sleeper *own;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+/* Async-signal-safe. */
+static void wake(struct hywait__waker *waker)
+{
+    struct hywait__sleeper *sleeper = HYWAIT__CONTAINER(waker, struct hywait__sleeper, waker);
+    int saved_errno = errno;
+    uint32_t was = atomic_exchange(&sleeper->state, WOKEN);
+    if (was == ON_FUTEX)
+        hywait__futex_wake(&sleeper->state);
+    else if (was == IN_RING)
+        hywait__ring_wake(&sleeper->ring);
+    errno = saved_errno;
+}
+
 static void pass_on(void *argument)
 {
     struct hywait__sleeper *sleeper = argument;
     hywait__scratch_give_back(sleeper, (struct hywait__scratch){0});
+    /* The thread may have jumped out of a wait. */
+    hywait__sleeper_withdraw(sleeper, (struct hywait__enrolment){0});
     own = NULL;
     atomic_store(&sleeper->taken, false);
 }
@@ -65,6 +80,7 @@ static struct hywait__sleeper *take(void)
     struct hywait__sleeper *sleeper = calloc(1, sizeof *sleeper);
     if (!sleeper)
         return NULL;
+    sleeper->waker.wake = wake;
     atomic_init(&sleeper->taken, true);
     sleeper->next = atomic_load(&sleepers);
     while (!atomic_compare_exchange_weak(&sleepers, &sleeper->next, sleeper))
@@ -96,7 +112,7 @@ void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__en
     if (outer.cancel || outer.watching) {
         /* The outer wait may have missed a wake-up, or lost it to the inner. */
         hywait__sleeper_enrol(sleeper, outer);
-        hywait__wake(sleeper);
+        wake(&sleeper->waker);
         return;
     }
     /* Seen late, these only cause a spurious wake-up. */
@@ -104,18 +120,18 @@ void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__en
     atomic_store_explicit(&sleeper->watching, false, memory_order_relaxed);
 }
 
-int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper)
+int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper, bool insists)
 {
-    return hywait__ring_open(&sleeper->ring);
+    return hywait__ring_open(&sleeper->ring, insists);
 }
 
 void hywait__sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t until_ns)
 {
-    in_ring = in_ring && sleeper->ring.open && !sleeper->ring.error && !hywait__os_is_simulated();
+    in_ring = in_ring && sleeper->ring.open && !sleeper->ring.error;
     uint32_t awake = AWAKE;
     if (atomic_compare_exchange_strong(&sleeper->state, &awake, in_ring ? IN_RING : ON_FUTEX)) {
         if (in_ring)
-            hywait__ring_sleep(&sleeper->ring, until_ns);
+            hywait__ring_sleep(&sleeper->ring, &sleeper->state, IN_RING, until_ns);
         else
             hywait__futex_sleep(&sleeper->state, ON_FUTEX, until_ns);
     }
@@ -123,22 +139,16 @@ void hywait__sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t until_
     atomic_exchange(&sleeper->state, AWAKE);
 }
 
-void hywait__wake(struct hywait__sleeper *sleeper)
+struct hywait__waker *hywait__sleeper_waker(struct hywait__sleeper *sleeper)
 {
-    int saved_errno = errno;
-    uint32_t was = atomic_exchange(&sleeper->state, WOKEN);
-    if (was == ON_FUTEX)
-        hywait__futex_wake(&sleeper->state);
-    else if (was == IN_RING)
-        hywait__ring_wake(&sleeper->ring);
-    errno = saved_errno;
+    return &sleeper->waker;
 }
 
 void hywait__wake_all(void)
 {
     for (struct hywait__sleeper *each = atomic_load(&sleepers); each; each = each->next)
         if (atomic_load(&each->watching))
-            hywait__wake(each);
+            wake(&each->waker);
 }
 
 struct hywait__scratch hywait__scratch_borrow(struct hywait__sleeper *sleeper, size_t bytes)
@@ -173,7 +183,15 @@ void hywait_cancel_trigger(hywait_cancel *cancel)
     atomic_fetch_or(&cancel->changes, 1);
     for (struct hywait__sleeper *each = atomic_load(&sleepers); each; each = each->next)
         if (atomic_load(&each->cancel) == cancel)
-            hywait__wake(each);
+            wake(&each->waker);
+}
+
+/* Pairs with the wait loop: we see when its sleep ends, or it sees our trigger. */
+void hywait__cancel_by(hywait_cancel *cancel, int64_t latest_ns)
+{
+    atomic_fetch_or(&cancel->changes, 1);
+    if (atomic_load(&cancel->busy_until_ns) > latest_ns)
+        hywait_cancel_trigger(cancel);
 }
 
 void hywait_cancel_reset(hywait_cancel *cancel)

@@ -12,9 +12,29 @@
 #ifndef HYWAIT_ENGINE_OS_SLEEPER_H
 #define HYWAIT_ENGINE_OS_SLEEPER_H
 
-#include <hywait/wait.h>
+#include <hywait/queue.h>
 
+#include <stdatomic.h>
 #include <stdbool.h>
+
+/* In a header so that other parts can embed one. All zero is untriggered. */
+struct hywait_cancel {
+    _Atomic int64_t busy_until_ns; /* When the last wait that named it was due to poll next. */
+    atomic_uint changes; /* Triggers and resets that took effect, so odd while triggered. */
+};
+
+static inline bool hywait__is_triggered(const hywait_cancel *cancel)
+{
+    return cancel && atomic_load(&cancel->changes) % 2;
+}
+
+/* Triggers a token of one waiter, but does not wake it from a sleep that ends by latest_ns. */
+void hywait__cancel_by(hywait_cancel *cancel, int64_t latest_ns);
+
+/* Whom to tell that work has ended. Drivers cannot take a callback back, so it is never freed. */
+struct hywait__waker {
+    void (*wake)(struct hywait__waker *waker);
+};
 
 struct hywait__sleeper;
 
@@ -36,12 +56,15 @@ struct hywait__enrolment hywait__sleeper_enrol(struct hywait__sleeper *sleeper,
 void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__enrolment outer);
 
 /* Opens the sleeper's ring if need be. Returns 0, or the errno with which io_uring was refused. */
-int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper);
+int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper, bool insists);
 
 /* Sleeps until until_ns or a wake-up, in the ring only if it is open. */
 void hywait__sleep(struct hywait__sleeper *sleeper, bool in_ring, int64_t until_ns);
 
-void hywait__wake(struct hywait__sleeper *sleeper); /* Async-signal-safe. */
+struct hywait__waker *hywait__sleeper_waker(struct hywait__sleeper *sleeper);
+
+/* Makes every sleeping wait poll again, as after a change of policy. */
+void hywait__wake_all(void);
 
 /* Memory that the sleeper keeps between waits. Without any, there is nothing to give back. */
 struct hywait__scratch {

@@ -2,6 +2,7 @@
 
 #include "engine/os/error.h"
 #include "engine/os/os.h"
+#include "engine/os/process.h"
 #include "engine/trace/json.h"
 
 #include <hywait/trace.h>
@@ -29,6 +30,7 @@ struct hywait__trace_file {
     uint64_t dropped;
     locale_t plain;
     struct hywait__json json;
+    char buffer[1024];
     size_t text_bytes;
     char text[BATCH_BYTES + SPARE_BYTES];
 };
@@ -59,9 +61,11 @@ static int replace_foot(const struct hywait__trace_file *file)
 /* Appends the text so far, with a foot. */
 static int commit(struct hywait__trace_file *file, bool complete)
 {
+    fflush(file->json.out);
     size_t body_bytes = file->text_bytes;
     file->dropped += hywait__records_take_dropped();
     hywait__json_foot(&file->json, file->dropped, complete);
+    fflush(file->json.out);
     int error = replace_foot(file);
     file->body_bytes += error ? 0 : (int64_t)body_bytes;
     file->error = file->error ? file->error : error;
@@ -86,6 +90,7 @@ static size_t write_batch(struct hywait__trace_file *file)
          taken++) {
         if (has_room(file)) {
             hywait__json_record(&file->json, &record);
+            fflush(file->json.out);
             kept++;
         }
     }
@@ -119,7 +124,8 @@ static ssize_t gather_text(void *cookie, const char *bytes, size_t count)
 
 static int claim(struct hywait__trace_file *file, const char *path, bool keep)
 {
-    file->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    file->fd = hywait__above_stdio(
+        open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
     if (file->fd < 0)
         return errno;
     /* Where the file system has no locks, the trace goes ahead without. */
@@ -143,7 +149,8 @@ static int begin_text(struct hywait__trace_file *file)
     file->json.out = fopencookie(file, "w", (cookie_io_functions_t){.write = gather_text});
     if (!file->plain || !file->json.out)
         return ENOMEM;
-    setvbuf(file->json.out, NULL, _IONBF, 0);
+    /* Unbuffered, stdio would take 8 KiB of the program's stack. */
+    setvbuf(file->json.out, file->buffer, _IOFBF, sizeof file->buffer);
     file->json.process = getpid();
     file->json.origin_ns = hywait__now();
     hywait__json_head(&file->json);
@@ -158,7 +165,7 @@ static int refuse(const char *path, int error)
     return hywait__fail(error, "cannot write the trace to '%.200s': %s", path, cause);
 }
 
-static void release(struct hywait__trace_file *file)
+void hywait__trace_file_free(struct hywait__trace_file *file)
 {
     if (file->json.out)
         fclose(file->json.out);
@@ -180,7 +187,7 @@ int hywait__trace_file_open(const char *path, bool keep, struct hywait__trace_fi
         error = begin_text(file);
     }
     if (error) {
-        release(file);
+        hywait__trace_file_free(file);
         return refuse(path, error);
     }
     *opened = file;
@@ -195,23 +202,22 @@ int hywait__trace_file_empty(const char *path)
     int error = claim(file, path, false);
     if (!error && ftruncate(file->fd, 0) != 0)
         error = errno;
-    release(file);
+    hywait__trace_file_free(file);
     return error ? refuse(path, error) : 0;
 }
 
-int hywait__trace_file_close(struct hywait__trace_file *file, uint64_t *dropped)
+int hywait__trace_file_complete(struct hywait__trace_file *file, uint64_t *dropped)
 {
     hywait__trace_file_drain(file);
     commit(file, true);
     int error = file->error;
     if (dropped)
         *dropped = file->dropped;
-    release(file);
     return error ? hywait__fail(error, "the trace is incomplete: %s", strerror(error)) : 0;
 }
 
 void hywait__trace_file_abandon(struct hywait__trace_file *file)
 {
     hywait__records_abandon();
-    release(file);
+    hywait__trace_file_free(file);
 }

@@ -19,8 +19,9 @@ int hywait__trace_file_empty(const char *path);
 /* Moves the ring's records into the file. What does not fit, or cannot be written, is dropped. */
 void hywait__trace_file_drain(struct hywait__trace_file *file);
 
-/* Drains, completes and frees it. Gives the first write's error, if one failed. */
-int hywait__trace_file_close(struct hywait__trace_file *file, uint64_t *dropped);
+/* Drains and completes it. Gives the first write's error, if one failed. */
+int hywait__trace_file_complete(struct hywait__trace_file *file, uint64_t *dropped);
+void hywait__trace_file_free(struct hywait__trace_file *file);
 
 /* In a forked child: lets go of the parent's file without a write. */
 void hywait__trace_file_abandon(struct hywait__trace_file *file);

@@ -125,8 +125,7 @@ static void describe_queue(struct hywait__json *json, const struct hywait__recor
 {
     static const char *const waits[] = {[HYWAIT_DRIVER_UNTRIED] = "untried",
                                         [HYWAIT_DRIVER_SPINS] = "spins",
-                                        [HYWAIT_DRIVER_SLEEPS] = "sleeps",
-                                        [HYWAIT_DRIVER_WAKES_LATE] = "wakes-late"};
+                                        [HYWAIT_DRIVER_SLEEPS] = "sleeps"};
     const struct hywait__queue_facts *facts = &record->wait.queue;
     size_t slot = (uint32_t)record->queue % HYWAIT__DESCRIBED_QUEUES;
     if (json->described[slot].queue == record->queue &&
@@ -214,7 +213,7 @@ void hywait__json_record(struct hywait__json *json, const struct hywait__record 
         open_on_thread(json, "spin", record);
         close_event(json);
         break;
-    case HYWAIT__RECORD_REHEARSAL:
+    case HYWAIT__RECORD_WARM_UP:
         open_on_queue(json, "rehearsal", record, record->from_ns);
         add_integer(json, "cold_ns", record->cold_ns);
         close_event(json);
@@ -230,10 +229,10 @@ void hywait__json_foot(struct hywait__json *json, uint64_t dropped, bool complet
 {
     fprintf(json->out, "\n],\"metadata\":{\"dropped\":%" PRIu64, dropped);
     add_flag(json, "complete", complete);
-    add_integer(json, "shallow_ns", hywait__host_shallow_ns());
+    add_integer(json, "shallow_ns", hywait__shallow_sleep_ns());
     fputs(",\"sleep_costs\":[", json->out);
     for (int64_t ns = SHORTEST_LISTED_SLEEP_NS; ns <= LONGEST_LISTED_SLEEP_NS; ns *= 2) {
-        struct hywait_sleep_cost cost = hywait__host_cost((double)ns, 0);
+        struct hywait_sleep_cost cost = hywait__sleep_cost((double)ns, 0);
         fprintf(json->out,
                 "%s{\"sleep_ns\":%" PRId64
                 ",\"cpu_ns\":%.0f,\"overshoot_ns\":%.0f,\"spread_ns\":%.0f,\"cold_ns\":%.0f}",

@@ -41,10 +41,9 @@ void hywait__records_put(const struct hywait__record *record)
     __builtin_prefetch(&slots[(position + 2) % HYWAIT__TRACE_RECORDS], 1);
 }
 
-bool hywait__records_pile_up(void)
+int64_t hywait__records_waiting(void)
 {
-    return records_before(atomic_load_explicit(&head, memory_order_relaxed)) >=
-           HYWAIT__TRACE_RECORDS / 4;
+    return records_before(atomic_load(&head));
 }
 
 bool hywait__records_take(struct hywait__record *record)

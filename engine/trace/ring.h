@@ -15,7 +15,7 @@ enum hywait__record_kind {
     HYWAIT__RECORD_SLEEP,
     HYWAIT__RECORD_PROBE, /* A sleep of the writer's own. */
     HYWAIT__RECORD_SPIN,
-    HYWAIT__RECORD_REHEARSAL,
+    HYWAIT__RECORD_WARM_UP,
     HYWAIT__RECORD_WAIT
 };
 
@@ -58,7 +58,7 @@ struct hywait__record {
             enum hywait_mechanism mechanism;
             int64_t asked_ns, previous_ns, cpu_ns;
         } sleep;
-        int64_t cold_ns; /* Of a rehearsal. */
+        int64_t cold_ns; /* Of a warm-up. */
         struct hywait__wait_record wait;
     };
 };
@@ -66,8 +66,8 @@ struct hywait__record {
 /* Lock-free. If the ring is full, the record is dropped and counted. */
 void hywait__records_put(const struct hywait__record *record);
 
-/* Whether the ring is a quarter full. */
-bool hywait__records_pile_up(void);
+/* How many are in the ring. */
+int64_t hywait__records_waiting(void);
 
 /* The rest are for one thread at a time. */
 bool hywait__records_take(struct hywait__record *record);

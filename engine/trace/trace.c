@@ -2,12 +2,13 @@
 #include "engine/trace/trace.h"
 
 #include "engine/os/error.h"
-#include "engine/os/os.h"
+#include "engine/os/lock.h"
+#include "engine/os/process.h"
+#include "engine/os/text.h"
 #include "engine/trace/file.h"
 #include "engine/trace/ring.h"
 
-#include <errno.h>
-#include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,28 +19,15 @@
 #define FIRST_PROBE_NS (32 * HYWAIT__US)
 #define LAST_PROBE_NS (20 * HYWAIT__MS)
 #define PROBES_OF_A_LENGTH 8
-#define SPACES " \t\r\n"
 
 atomic_bool hywait__tracing;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards the next three. */
+static struct hywait__lock lock; /* Guards the next four. */
 static struct hywait__trace_file *file;
-static uintptr_t traces_ended; /* A writer leaves once this has moved on. */
-static bool has_read_environment;
+static int64_t next_probe_ns; /* The length of the next sleeps to time, or 0. */
+static bool has_read_environment, has_exited;
 static _Atomic uint32_t hurried;
-
-/* False once the writer's trace has ended. */
-static bool drain(uintptr_t trace)
-{
-    pthread_mutex_lock(&lock);
-    bool running = trace == traces_ended;
-    if (running) {
-        hywait__trace_file_drain(file);
-        atomic_store(&hurried, 0);
-    }
-    pthread_mutex_unlock(&lock);
-    return running;
-}
+static atomic_bool has_writer;
 
 /* Replay needs the cost of sleeps that the traced policy never takes. */
 static void probe_once(int64_t length_ns)
@@ -56,41 +44,72 @@ static void probe_once(int64_t length_ns)
     hywait__records_put(&record);
 }
 
-/* Probes one length, and gives the next; or 0 after the last. */
-static int64_t probe(int64_t length_ns)
+/* Writes what there is, and gives the length of the sleeps to time next, if any. */
+static int64_t drain(void)
 {
-    for (int i = 0; i < PROBES_OF_A_LENGTH; i++)
-        probe_once(length_ns);
-    return 2 * length_ns <= LAST_PROBE_NS ? 2 * length_ns : 0;
+    HYWAIT__NO_CANCEL;
+    hywait__lock(&lock);
+    int64_t probe_ns = file ? next_probe_ns : 0;
+    next_probe_ns = 2 * probe_ns <= LAST_PROBE_NS ? 2 * probe_ns : 0;
+    if (file && !has_exited)
+        hywait__trace_file_drain(file);
+    atomic_store(&hurried, 0);
+    hywait__unlock(&lock);
+    return probe_ns;
 }
 
-static void *write_trace(void *argument)
+static void drain_and_probe(void)
 {
-    uintptr_t trace = (uintptr_t)argument;
-    for (int64_t ns = FIRST_PROBE_NS; ns && drain(trace);)
-        ns = probe(ns);
-    while (drain(trace))
-        hywait__futex_sleep(&hurried, 0, hywait_after(WRITE_EVERY_NS));
-    return NULL;
+    for (int64_t length_ns; (length_ns = drain());)
+        for (int i = 0; i < PROBES_OF_A_LENGTH; i++)
+            probe_once(length_ns);
 }
 
-void hywait__trace_hurry(void)
+/* It leaves once the program is quiet, so that it cannot keep the process alive. */
+static void *write_trace(void *unused)
 {
+    do {
+        drain_and_probe();
+        if (hywait__is_tracing())
+            hywait__futex_sleep(&hurried, 0, hywait_after(WRITE_EVERY_NS));
+        has_writer = false;
+    } while (hywait__is_tracing() && hywait__records_waiting() &&
+             !atomic_exchange(&has_writer, true));
+    return unused;
+}
+
+static int start_writer(void)
+{
+    int error = atomic_exchange(&has_writer, true)
+                    ? 0
+                    : hywait__start_thread("hywait-trace", write_trace, NULL);
+    if (error)
+        has_writer = false;
+    return error;
+}
+
+void hywait__trace_attend(void)
+{
+    bool fills = hywait__records_waiting() >= HYWAIT__TRACE_RECORDS / 4;
     /* Simulated time has room for one thread, and there a write takes no time. */
-    if (hywait__os_is_simulated())
-        drain(traces_ended);
-    else if (!atomic_load(&hurried) && !atomic_exchange(&hurried, 1))
+    if (hywait__os_is_simulated()) {
+        if (fills)
+            drain();
+    } else if (!has_writer) {
+        start_writer();
+    } else if (fills && !atomic_load(&hurried) && !atomic_exchange(&hurried, 1)) {
         hywait__futex_wake(&hurried);
+    }
 }
 
 static void lock_for_fork(void)
 {
-    pthread_mutex_lock(&lock);
+    hywait__lock(&lock);
 }
 
 static void unlock_in_parent(void)
 {
-    pthread_mutex_unlock(&lock);
+    hywait__unlock(&lock);
 }
 
 static void reset_in_child(void)
@@ -99,8 +118,8 @@ static void reset_in_child(void)
     if (file)
         hywait__trace_file_abandon(file);
     file = NULL;
-    has_read_environment = false;
-    pthread_mutex_unlock(&lock);
+    has_read_environment = has_writer = false;
+    lock = (struct hywait__lock){0};
 }
 
 static void prepare_for_fork(void)
@@ -112,29 +131,18 @@ static void take_lock(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_for_fork);
-    pthread_mutex_lock(&lock);
+    hywait__lock(&lock);
 }
 
 static int stop(uint64_t *dropped)
 {
     atomic_store(&hywait__tracing, false);
-    int error = hywait__trace_file_close(file, dropped);
+    int error = hywait__trace_file_complete(file, dropped);
+    hywait__trace_file_free(file);
     file = NULL;
-    traces_ended++;
     atomic_store(&hurried, 1);
     hywait__futex_wake(&hurried);
     return error;
-}
-
-static int start_writer(void)
-{
-    atomic_store(&hurried, 0);
-    void *trace = (void *)traces_ended; /* NOLINT(performance-no-int-to-ptr): only compared. */
-    if (!hywait__os_is_simulated())
-        return hywait__start_thread("hywait-trace", write_trace, trace);
-    for (int64_t ns = FIRST_PROBE_NS; ns;)
-        ns = probe(ns);
-    return 0;
 }
 
 static int start(const char *path, bool keep)
@@ -144,65 +152,83 @@ static int start(const char *path, bool keep)
     int error = hywait__trace_file_open(path, keep, &file);
     if (error)
         return error;
-    error = start_writer();
-    if (error) {
-        stop(NULL);
-        return hywait__fail(-error, "cannot start the trace's thread: %s", strerror(-error));
-    }
+    next_probe_ns = FIRST_PROBE_NS;
     atomic_store(&hywait__tracing, true);
-    return 0;
+    error = hywait__os_is_simulated() ? 0 : start_writer();
+    if (!error)
+        return 0;
+    stop(NULL);
+    return hywait__fail(-error, "cannot start the trace's thread: %s", strerror(-error));
+}
+
+static void unlock_after_start(void)
+{
+    hywait__unlock(&lock);
+    if (hywait__os_is_simulated())
+        drain_and_probe();
 }
 
 int hywait_trace_start(const char *path)
 {
     if (!path)
         return hywait__fail(EINVAL, "the trace's path is NULL");
+    HYWAIT__NO_CANCEL;
     take_lock();
     int error = start(path, false);
-    pthread_mutex_unlock(&lock);
+    unlock_after_start();
     return error;
 }
 
 int hywait_trace_stop(uint64_t *dropped)
 {
+    HYWAIT__NO_CANCEL;
     take_lock();
     int error = file ? stop(dropped) : hywait__fail(ENOENT, "no trace is running");
-    pthread_mutex_unlock(&lock);
+    hywait__unlock(&lock);
     return error;
 }
 
+/* It frees nothing, as a signal handler may have called exit from inside malloc. */
 __attribute__((destructor)) static void stop_at_exit(void)
 {
-    if (atomic_load(&hywait__tracing) && hywait_trace_stop(NULL) != 0)
+    if (!atomic_exchange(&hywait__tracing, false))
+        return;
+    HYWAIT__NO_CANCEL;
+    take_lock();
+    int error = file ? hywait__trace_file_complete(file, NULL) : 0;
+    has_exited = true;
+    hywait__unlock(&lock);
+    if (error)
         hywait__notice("%s", hywait_last_error());
 }
 
 /* A process that finds the file taken writes beside it, to FILE.PID. */
 static int start_at_or_beside(const char *text)
 {
-    char path[PATH_MAX + 16];
-    size_t length = strlen(text);
-    while (strchr(SPACES, text[length - 1]))
-        length--;
-    if (length >= PATH_MAX)
-        return hywait__fail(ENAMETOOLONG, "the path is too long");
-    snprintf(path, sizeof path, "%.*s", (int)length, text);
+    size_t room = strlen(text) + sizeof ".-2147483648";
+    char *copy = malloc(room);
+    if (!copy)
+        return hywait__fail(ENOMEM, "no memory");
+    char *path = hywait__trim(memcpy(copy, text, strlen(text) + 1)), *end = path + strlen(path);
     int error = start(path, secure_getenv(HYWAIT__TRACE_KEEP_VARIABLE) != NULL);
-    if (error != -EBUSY)
-        return error;
-    snprintf(path + length, sizeof path - length, ".%d", (int)getpid());
-    return start(path, false);
+    if (error == -EBUSY) {
+        snprintf(end, room - (size_t)(end - copy), ".%d", (int)getpid());
+        error = start(path, false);
+    }
+    free(copy);
+    return error;
 }
 
 void hywait__trace_obey_environment(void)
 {
     const char *text = secure_getenv(HYWAIT__TRACE_VARIABLE);
-    if (!text || !text[strspn(text, SPACES)])
+    if (!text || !text[strspn(text, HYWAIT__SPACES)])
         return;
+    HYWAIT__NO_CANCEL;
     take_lock();
-    int error = has_read_environment || file ? 0 : start_at_or_beside(text + strspn(text, SPACES));
+    int error = has_read_environment || file ? 0 : start_at_or_beside(text);
     has_read_environment = true;
-    pthread_mutex_unlock(&lock);
+    unlock_after_start();
     if (error)
         hywait__notice("ignoring " HYWAIT__TRACE_VARIABLE ": %s", hywait_last_error());
 }

@@ -28,6 +28,7 @@ enum hywait_mechanism {
     HYWAIT_NATIVE,  /* Call the driver's own wait. */
     HYWAIT_MECHANISMS
 };
+#define HYWAIT_MAX_MECHANISMS 16 /* In this release and any later one. */
 
 HYWAIT_API const char *hywait_mechanism_name(enum hywait_mechanism mechanism);
 

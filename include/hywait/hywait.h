@@ -1,4 +1,4 @@
-/* hywait: wait for OpenCL events without burning a core. This header brings in all a user needs. */
+/* hywait: wait for a GPU without burning a core. This is all of it for OpenCL; CUDA has cuda.h. */
 #ifndef HYWAIT_HYWAIT_H
 #define HYWAIT_HYWAIT_H
 

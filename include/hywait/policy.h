@@ -6,24 +6,25 @@
 
 #include <stdbool.h>
 
-#define HYWAIT_MAX_KNOTS 40
+#define HYWAIT_MAX_QUANTILES 40
 #define HYWAIT_MAX_POLICIES 32 /* Registered, beside the built-in ones. */
 #define HYWAIT_POLICY_STATE_BYTES 128
 
 /* When the awaited work will end. Times count from started_ns. */
 struct hywait_forecast {
     int64_t started_ns;
-    /* The chance that it has ended by each time, linear in between. No knots: nothing is known. */
+    /* The chance that it has ended by each time, linear in between. A count of 0: nothing is known.
+     */
     size_t count;
-    float at_ns[HYWAIT_MAX_KNOTS];
-    float done[HYWAIT_MAX_KNOTS]; /* From 0 to a little under 1: the work may be overdue. */
-    float surprise;               /* The chance that the knots are wrong altogether. */
-    bool confirmed; /* The last wait saw the work still pending just before its end. */
-    float probe_ns; /* If not 0, the estimator needs a look at about this time. */
+    float at_ns[HYWAIT_MAX_QUANTILES];
+    float done[HYWAIT_MAX_QUANTILES]; /* From 0 to a little under 1: the work may be overdue. */
+    float surprise;                   /* The chance that the quantiles are wrong altogether. */
+    bool confirmed;   /* The last wait saw the work still pending just before its end. */
+    float poll_at_ns; /* If not 0, the estimator needs a poll at about this time. */
 };
 
 HYWAIT_API double hywait_forecast_done(const struct hywait_forecast *forecast, double at_ns);
-/* The inverse, held within the knots. */
+/* The inverse, held within the quantiles. */
 HYWAIT_API double hywait_forecast_time(const struct hywait_forecast *forecast, double done);
 /* The mean time that is left at at_ns, with work that has ended by then counted as 0. */
 HYWAIT_API double hywait_forecast_left(const struct hywait_forecast *forecast, double at_ns);
@@ -39,8 +40,7 @@ struct hywait_sleep_cost {
 enum hywait_driver_wait {
     HYWAIT_DRIVER_UNTRIED,
     HYWAIT_DRIVER_SPINS,
-    HYWAIT_DRIVER_SLEEPS, /* And wakes promptly. */
-    HYWAIT_DRIVER_WAKES_LATE
+    HYWAIT_DRIVER_SLEEPS /* Or it runs the work itself, as on a CPU device. */
 };
 
 /* All that the engine knows at a decision. Later releases add members at the end. */
@@ -55,38 +55,43 @@ struct hywait_situation {
     struct hywait_sleep_cost (*sleep_cost)(const struct hywait_situation *, double length_ns);
     int64_t shallow_ns;    /* Longer sleeps than this let the core go cold. */
     int64_t last_sleep_ns; /* 0 before the first of this wait. */
-    int64_t cold_sleep_ns; /* The longest deep sleep since the last rehearsal, or 0. */
+    int64_t cold_sleep_ns; /* The longest deep sleep since the last warm-up, or 0. */
 
     enum hywait_driver_wait driver_wait;
-    int64_t marker_ns;  /* The CPU time of a marker. About half as much is added to the wait. */
-    int64_t closing_ns; /* What the driver's call takes once the work has ended, as a read does. */
+    int64_t marker_ns; /* The CPU time of a marker. About half as much is added to the wait. */
+    int64_t
+        final_call_ns; /* What the driver's call takes once the work has ended, as a read does. */
     /* A driver's wait that lasts this long shows that the work had not ended before it. */
-    int64_t handover_ns;
+    int64_t min_block_ns;
 
     bool may_hand_over; /* HYWAIT_NATIVE is open: the wait has no deadline, cancel or rival. */
-    bool looking;       /* If not, looking takes a marker first, or a helper thread. */
-    bool pollable;      /* If not, looking takes a helper thread that sits in the driver's wait. */
-    bool notified;      /* The end of the work will wake a futex or io_uring sleep. */
-    bool crowded;       /* Other work needs the core, or the CPU quota is running out. */
-    bool late_budget;   /* The user has set max-late or max-slowdown. */
+    bool polling;       /* If not, polling takes a marker or a flush first. */
+    bool pollable;    /* If not, the status takes a helper thread that sits in the driver's wait. */
+    bool notified;    /* The end of the work will wake a futex or io_uring sleep. */
+    bool crowded;     /* Other work needs the core, or the CPU quota is running out. */
+    bool late_budget; /* The user has set max-late or max-slowdown. */
+
+    enum hywait_mechanism timer; /* The better of HYWAIT_FUTEX and HYWAIT_URING for this thread. */
+    int64_t poll_by_ns;          /* The engine lets no sleep that nothing notifies run past this. */
 };
 
-/* The engine makes the step, looks at the work, and asks again if it is still pending. */
+/* The engine takes the step, polls the work, and asks again if it is still pending. */
 struct hywait_step {
     /* Where HYWAIT_NATIVE is not open, the engine stands in with the likest thing that is. */
     enum hywait_mechanism mechanism;
-    int64_t until_ns; /* It is cut short for a deadline, a cancel and max-sleep. */
-    /* A sleep can be repeated, with a look after each, sparing a cold core the decisions. */
+    int64_t until_ns; /* It is cut short for a deadline, a cancel and poll_by_ns. */
+    /* A sleep can be repeated, with a poll after each, sparing a cold core the decisions. */
     uint32_t repeats;
     int64_t every_ns;
-    bool blind;        /* Do not start looking yet: HYWAIT_NATIVE will follow. */
-    bool rehearse;     /* First warm the driver's code with a marker, if that is safe. */
-    bool allows_trial; /* An untried driver may be given the last 2 ms, to see how it waits. */
+    bool without_marker;  /* Do not start polling yet: HYWAIT_NATIVE will follow. */
+    bool warm_up;         /* First warm the driver's code with a marker, if that is safe. */
+    bool allows_trial;    /* The driver may be given the last 2 ms, to check how it waits. */
+    uint64_t reserved[4]; /* For later releases: leave it zero. */
 };
 
 struct hywait_outcome {
     size_t size;
-    int32_t status; /* CL_COMPLETE, a negative code, or positive if the wait gave up. */
+    int32_t status; /* 0, a negative code, or positive if the wait gave up. */
     uint32_t wakeups;
     int64_t waited_ns;
     int64_t cpu_ns;
@@ -107,6 +112,12 @@ struct hywait_policy {
     bool (*configure)(void *state, const char *key, const char *value);
     /* Optional. Called after each wait. */
     void (*learn)(void *state, const struct hywait_outcome *outcome);
+    /*
+     * However wrong the forecast, the engine polls at least this often, or after this share of the
+     * wait so far if that is longer. 0 means 5 ms and 0.02. The user's max-sleep replaces both.
+     */
+    int64_t max_gap_ns;
+    double max_gap_share;
 };
 
 /* A shared object that `hywait run` loads as a policy defines this. */
@@ -123,8 +134,9 @@ struct hywait_aims {
     double least_backoff; /* With no forecast left, sleep at least this share of the time so far. */
     enum hywait_mechanism sleep; /* HYWAIT_FUTEX or HYWAIT_URING. */
     bool spins;                  /* May spin, and hand over to a driver that does. */
-    bool guards;                 /* Looks often enough to catch work that ends far too early. */
-    bool chains; /* May keep the core warm with short sleeps, where that clearly pays. */
+    bool guards;                 /* Polls often enough to catch work that ends far too early. */
+    bool chains;          /* May keep the core warm with short sleeps, where that clearly pays. */
+    uint64_t reserved[4]; /* For later releases: leave it zero. */
 };
 
 /* The step that least costs CPU + price x lateness. A pure function. */

@@ -1,8 +1,9 @@
-/* Completion ports: the ends of OpenCL events, for an event loop. */
+/* Completion ports: the ends of GPU events, for an event loop. Each API has its own call to add
+ * one. */
 #ifndef HYWAIT_PORT_H
 #define HYWAIT_PORT_H
 
-#include <hywait/wait.h>
+#include <hywait/queue.h>
 
 /* Each limit holds for a threadless port alone, and for all other ports and callbacks together. */
 #define HYWAIT_MAX_PENDING 4194304
@@ -19,13 +20,13 @@ typedef struct hywait_port hywait_port;
 
 struct hywait_completion {
     uint64_t user_data;
-    cl_int status; /* CL_COMPLETE, the driver's negative code, or HYWAIT_CANCELLED. */
+    int32_t status; /* 0, the driver's negative code, or HYWAIT_CANCELLED. */
 };
 
 /* A port served by the process's watcher thread, which starts with the first entry. */
 HYWAIT_API int hywait_port_create(hywait_port **port);
 
-/* A port with no thread: hywait_port_drain looks at the events, and may find none ended. */
+/* A port with no thread: hywait_port_drain polls the events, and may find none ended. */
 HYWAIT_API int hywait_port_create_threadless(hywait_port **port);
 
 /*
@@ -34,19 +35,12 @@ HYWAIT_API int hywait_port_create_threadless(hywait_port **port);
  */
 HYWAIT_API int hywait_port_create_uring(int ring_fd, hywait_port **port);
 
-/*
- * Flushes the event's queue and adds an entry, which completes exactly once. The port holds its own
- * reference to the event. The ticket may be NULL. Fails with -ENOSPC at a limit.
- */
-HYWAIT_API int hywait_port_add(hywait_port *port, cl_event event, uint64_t user_data,
-                               hywait_ticket *ticket);
-
 /* Completes an entry now, as HYWAIT_CANCELLED. -ENOENT if its event's own outcome came first. */
 HYWAIT_API int hywait_port_cancel(hywait_port *port, hywait_ticket ticket);
 
 /*
  * Takes up to capacity completions, oldest first, without blocking. Returns how many, or a negative
- * errno. Memory is as synchronised as after clWaitForEvents on each of their events.
+ * errno. Memory is as synchronised as after the driver's wait for each of their events.
  */
 HYWAIT_API int hywait_port_drain(hywait_port *port, struct hywait_completion *completions,
                                  size_t capacity);

@@ -2,7 +2,7 @@
 #ifndef HYWAIT_STATS_H
 #define HYWAIT_STATS_H
 
-#include <hywait/wait.h>
+#include <hywait/queue.h>
 
 enum hywait_budget {
     HYWAIT_MAX_LATE = 1 << 0,
@@ -23,16 +23,21 @@ struct hywait_stats {
     int64_t waited_ns;
     int64_t spun_ns;
     int64_t slept_ns;
-    int64_t native_ns;      /* Inside the driver's own wait. */
-    int64_t cpu_ns;         /* The waiter's CPU time, from the host's measured cost of a sleep. */
-    int64_t late_ns;        /* Estimated lateness. */
-    int64_t late_bound_ns;  /* The most that it can have been: the gaps before the last looks. */
-    int64_t worst_bound_ns; /* The largest such gap. */
-    int64_t estimate_ns;    /* The duration last expected, or 0. */
-    uint64_t chosen[HYWAIT_MECHANISMS]; /* Waits by the mechanism that they spent longest in. */
-    uint32_t unmet_budgets;             /* Bits of enum hywait_budget. */
+    int64_t native_ns;        /* Inside the driver's own wait. */
+    int64_t cpu_ns;           /* The waiter's CPU time, from the host's measured cost of a sleep. */
+    int64_t late_ns;          /* Estimated lateness. */
+    int64_t late_bound_ns;    /* The most that it can have been: the gaps before the last polls. */
+    int64_t worst_bound_ns;   /* The largest such gap. */
+    int64_t estimate_ns;      /* The duration last expected, or 0. */
+    uint64_t first_chosen[5]; /* The start of chosen, at its place in release 0.1. */
+    uint32_t unmet_budgets;   /* Bits of enum hywait_budget. */
     int32_t uring_error; /* The errno with which io_uring was refused, so a futex stood in; or 0. */
     uint32_t driver_wait_spins; /* 1 once the driver's own wait is known to burn a core. */
+    /* Waits by the mechanism that they spent longest in. */
+    uint64_t chosen[HYWAIT_MAX_MECHANISMS];
+    /* Lateness again, from the earliest end that the polls and a true forecast allow. */
+    int64_t overslept_ns;
+    int64_t worst_late_ns; /* The most of that in one wait. */
 };
 
 HYWAIT_API int hywait_queue_stats(hywait_queue *queue, struct hywait_stats *stats);

@@ -1,4 +1,4 @@
-/* Attaching queues, and waiting. */
+/* OpenCL: attaching queues, waiting for events, and giving them to ports and callbacks. */
 #ifndef HYWAIT_WAIT_H
 #define HYWAIT_WAIT_H
 
@@ -7,21 +7,7 @@
 #endif
 #include <CL/cl.h>
 
-#include <hywait/base.h>
-
-#define HYWAIT_MAX_QUEUES 4096    /* Attached at one time. */
-#define HYWAIT_MAX_EVENTS 1048576 /* In one wait for all. */
-#define HYWAIT_MAX_ANY 16384      /* In one wait for any. */
-
-typedef struct hywait_queue hywait_queue;
-typedef struct hywait_cancel hywait_cancel;
-
-/* Optional settings for one wait. Set size to sizeof(struct hywait_options), and zero the rest. */
-struct hywait_options {
-    size_t size;
-    const char *policy;    /* Replaces the queue's policy for this wait. */
-    hywait_cancel *cancel; /* Ends the wait with -ECANCELED when triggered. */
-};
+#include <hywait/callback.h>
 
 /*
  * Gives a queue a policy, such as "balanced,max-late=50us", and retains it. NULL means the
@@ -29,20 +15,10 @@ struct hywait_options {
  */
 HYWAIT_API int hywait_attach(cl_command_queue queue, const char *policy, hywait_queue **attached);
 
-/* Ends the caller's use of the handle. Waits already in progress run to their end. */
-HYWAIT_API void hywait_detach(hywait_queue *queue);
-
-/* Changes the policy, also for waits in progress. On error the old one stays. */
-HYWAIT_API int hywait_set_policy(hywait_queue *queue, const char *policy);
-
-/* Checks a policy without using it. */
-HYWAIT_API int hywait_check_policy(const char *policy);
-
 /*
- * clEnqueueNDRangeKernel, telling the estimator what was enqueued. Asking for the event marks the
- * kernel as one that will be waited for, so a batching driver is flushed after it. After an error
- * nothing was enqueued, except after -EINPROGRESS: then only hywait_on_queue's callback is missing,
- * which hywait_name_work can ask for again.
+ * clEnqueueNDRangeKernel, telling the estimator what was enqueued. After an error nothing was
+ * enqueued, except after -EINPROGRESS: then only hywait_on_queue's callback is missing, which
+ * hywait_name_work can ask for again.
  */
 HYWAIT_API int hywait_enqueue_kernel(hywait_queue *queue, cl_kernel kernel, cl_uint dimensions,
                                      const size_t *offset, const size_t *global_size,
@@ -72,14 +48,29 @@ HYWAIT_API int hywait_wait_all(size_t count, const cl_event *events, int64_t dea
 HYWAIT_API int hywait_wait_any(size_t count, const cl_event *events, int64_t deadline_ns,
                                const struct hywait_options *options, size_t *index, cl_int *status);
 
-/* Waits for all that was enqueued before the call, as clFinish does. */
-HYWAIT_API int hywait_finish(hywait_queue *queue, int64_t deadline_ns,
-                             const struct hywait_options *options);
+/*
+ * Flushes the event's queue and adds an entry, which completes exactly once. The port holds its own
+ * reference to the event. The ticket may be NULL. Fails with -ENOSPC at a limit.
+ */
+HYWAIT_API int hywait_port_add(hywait_port *port, cl_event event, uint64_t user_data,
+                               hywait_ticket *ticket);
 
-/* A token cancels every wait that names it, from its trigger until its reset. */
-HYWAIT_API int hywait_cancel_create(hywait_cancel **cancel);
-HYWAIT_API void hywait_cancel_trigger(hywait_cancel *cancel); /* Async-signal-safe. */
-HYWAIT_API void hywait_cancel_reset(hywait_cancel *cancel);
-HYWAIT_API void hywait_cancel_destroy(hywait_cancel *cancel); /* No wait may still name it. */
+/* The status is CL_COMPLETE, the driver's negative code, or HYWAIT_CANCELLED. */
+typedef void (*hywait_callback)(cl_event event, cl_int status, void *data);
+
+/*
+ * Flushes the event's queue. The callback then runs exactly once, and after it the destructor. On
+ * error neither runs. The destructor and the ticket may be NULL.
+ */
+HYWAIT_API int hywait_on_event(cl_event event, hywait_callback callback, void *data,
+                               hywait_destructor destroy, hywait_ticket *ticket);
+
+/*
+ * Runs the callback once for each command that is enqueued or named through this handle from now
+ * on. The destructor, which may be NULL, runs after hywait_detach and the last callback. Fails with
+ * -EEXIST if the queue has a callback already.
+ */
+HYWAIT_API int hywait_on_queue(hywait_queue *queue, hywait_callback callback, void *data,
+                               hywait_destructor destroy);
 
 #endif

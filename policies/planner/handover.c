@@ -1,5 +1,5 @@
 /*
- * Looking has a price of its own. Where the end is near or sharply known, it costs less to sleep
+ * Polling has a price of its own. Where the end is near or sharply known, it costs less to sleep
  * blind until just before it, and leave the rest to the driver's wait.
  */
 #include "policies/planner/plan.h"
@@ -15,16 +15,15 @@
 static bool pays(const struct hywait__plan *plan, bool sleeps_first, double at_ns)
 {
     const struct hywait_situation *situation = plan->situation;
-    bool is_watching = situation->last_sleep_ns && !hywait__closes_slowly(plan);
-    if (situation->driver_wait == HYWAIT_DRIVER_WAKES_LATE ||
-        (situation->looking && (sleeps_first || is_watching || plan->done > 0.5)))
+    bool is_watching = situation->last_sleep_ns && !hywait__final_call_is_slow(plan);
+    if (situation->polling && (sleeps_first || is_watching || plan->done > 0.5))
         return false;
     if (sleeps_first &&
         (at_ns > HYWAIT__GUARD_FLOOR_NS || !plan->aims->spins || !plan->forecast->confirmed))
         return false;
     double saved_ns =
-        (double)(situation->closing_ns + (situation->looking ? 0 : situation->marker_ns)) / 2;
-    double worth_ns = (double)situation->handover_ns + plan->aims->price * saved_ns;
+        (double)(situation->final_call_ns + (situation->polling ? 0 : situation->marker_ns)) / 2;
+    double worth_ns = (double)situation->min_block_ns + plan->aims->price * saved_ns;
     return hywait_forecast_left(plan->forecast, at_ns) <
            worth_ns + (sleeps_first ? 0 : 2 * plan->brief.cpu_ns);
 }
@@ -40,8 +39,9 @@ bool hywait__hands_over(const struct hywait__plan *plan, struct hywait_step *ste
         return !situation->pollable;
 
     double span_ns = hywait_forecast_time(forecast, 0.05) - plan->aims->lead_ns -
-                     (double)situation->handover_ns - plan->now_ns;
-    /* With no rehearsal to be had, a short wait keeps the core warm. */
+                     (double)situation->min_block_ns - plan->now_ns;
+    span_ns = fmin(span_ns, (double)(situation->poll_by_ns - situation->now_ns));
+    /* With no warm-up to be had, a short wait keeps the core warm. */
     double parts = situation->pollable ? fmax(ceil(span_ns / (double)situation->shallow_ns), 1) : 1;
     struct hywait_sleep_cost cost = hywait__cost_of(plan, span_ns / parts);
     span_ns -= 2 * cost.spread_ns;
@@ -50,7 +50,7 @@ bool hywait__hands_over(const struct hywait__plan *plan, struct hywait_step *ste
         return false;
     if (sleeps) {
         *step = hywait__sleep_or_spin(plan, plan->aims->sleep, span_ns / parts, parts, 0);
-        step->blind = true;
+        step->without_marker = true;
     }
     return true;
 }

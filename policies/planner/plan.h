@@ -28,17 +28,17 @@ static inline double hywait__chance_by(const struct hywait__plan *plan, double a
     return (hywait_forecast_done(plan->forecast, at_ns) - plan->done) / (1 - plan->done);
 }
 
-/* A closing call that does work of its own, such as a read, should be under way before the end. */
-static inline bool hywait__closes_slowly(const struct hywait__plan *plan)
+/* A final call that does work of its own, such as a read, should be under way before the end. */
+static inline bool hywait__final_call_is_slow(const struct hywait__plan *plan)
 {
     return plan->situation->may_hand_over && plan->aims->spins &&
-           (double)plan->situation->closing_ns > plan->brief.cpu_ns;
+           (double)plan->situation->final_call_ns > plan->brief.cpu_ns;
 }
 
-/* timers.c: the sleeps that lead to a look. */
+/* timers.c: the sleeps that lead to a poll. */
 
-/* How much sooner than the look to aim, as timers are late and a core is slow to warm up. */
-double hywait__margin_ns(const struct hywait__plan *plan, double look_ns,
+/* How much sooner than the poll to aim, as timers are late and a core is slow to warm up. */
+double hywait__margin_ns(const struct hywait__plan *plan, double poll_ns,
                          struct hywait_sleep_cost cost);
 
 /* Into how many equal sleeps a span is cut, to guard it or to keep the core warm. */

@@ -1,5 +1,5 @@
 /*
- * The planner. One rule places every look: sleep until the lateness to be expected from sleeping on
+ * The planner. One rule places every poll: sleep until the lateness to be expected from sleeping on
  * would cost as much as one more wake-up. Where that comes so soon that a sleep saves nothing,
  * spin.
  */
@@ -12,7 +12,7 @@
 #define LONGEST_BACKOFF_NS 500e6
 #define NEARLY_ALL 0.85
 
-/* The lateness to be expected if the next look is after gap_ns. */
+/* The lateness to be expected if the next poll is after gap_ns. */
 static double lateness_after(const struct hywait__plan *plan, double gap_ns)
 {
     const struct hywait_forecast *forecast = plan->forecast;
@@ -22,7 +22,7 @@ static double lateness_after(const struct hywait__plan *plan, double gap_ns)
     return late_ns / (1 - plan->done);
 }
 
-/* The time by which the expected lateness reaches allowed_ns, or else the last knot. */
+/* The time by which the expected lateness reaches allowed_ns, or else the last quantile. */
 static double lateness_reaches(const struct hywait__plan *plan, double allowed_ns)
 {
     const struct hywait_forecast *forecast = plan->forecast;
@@ -44,14 +44,14 @@ static double lateness_reaches(const struct hywait__plan *plan, double allowed_n
     return from_ns;
 }
 
-/* The rule, for a forecast. A look is not put off through a lull in which nothing would end. */
-static double forecast_look(const struct hywait__plan *plan, double wake_ns)
+/* The rule, for a forecast. A poll is not put off through a lull in which nothing would end. */
+static double next_poll(const struct hywait__plan *plan, double wake_ns)
 {
-    double look_ns = lateness_reaches(plan, wake_ns / plan->aims->price);
-    double ended = hywait_forecast_done(plan->forecast, look_ns) - plan->done;
+    double poll_ns = lateness_reaches(plan, wake_ns / plan->aims->price);
+    double ended = hywait_forecast_done(plan->forecast, poll_ns) - plan->done;
     if (ended <= 0)
-        return look_ns;
-    return fmin(look_ns, hywait_forecast_time(plan->forecast, plan->done + 0.95 * ended));
+        return poll_ns;
+    return fmin(poll_ns, hywait_forecast_time(plan->forecast, plan->done + 0.95 * ended));
 }
 
 /* The rule, for the given chance that the work may end at any age. */
@@ -82,24 +82,24 @@ static double doubtful_gap(const struct hywait__plan *plan, struct hywait_sleep_
         double age_ns = plan->now_ns - hywait_forecast_time(forecast, NEARLY_ALL);
         gap_ns = fmin(gap_ns, backoff_gap(plan, overdue, age_ns));
     }
-    double probe_gap_ns = forecast->probe_ns - plan->now_ns - 2 * cost.spread_ns;
-    bool probes = plan->situation->last_sleep_ns == 0 && probe_gap_ns > cost.overshoot_ns;
-    return probes ? fmin(gap_ns, probe_gap_ns) : gap_ns;
+    double asked_gap_ns = forecast->poll_at_ns - plan->now_ns - 2 * cost.spread_ns;
+    bool is_asked = asked_gap_ns > fmax(cost.overshoot_ns, plan->now_ns / 8);
+    return is_asked ? fmin(gap_ns, asked_gap_ns) : gap_ns;
 }
 
 static struct hywait_step follow_forecast(const struct hywait__plan *plan)
 {
     const struct hywait_aims *aims = plan->aims;
-    double look_ns = forecast_look(plan, plan->brief.cpu_ns + aims->wake_charge_ns);
-    if (look_ns - plan->now_ns > (double)plan->situation->shallow_ns)
-        look_ns = forecast_look(plan, hywait__cost_of(plan, look_ns - plan->now_ns).cpu_ns +
-                                          aims->wake_charge_ns);
+    double poll_ns = next_poll(plan, plan->brief.cpu_ns + aims->wake_charge_ns);
+    if (poll_ns - plan->now_ns > (double)plan->situation->shallow_ns)
+        poll_ns = next_poll(plan, hywait__cost_of(plan, poll_ns - plan->now_ns).cpu_ns +
+                                      aims->wake_charge_ns);
 
-    double span_ns = look_ns - plan->now_ns - aims->lead_ns;
-    if (hywait__closes_slowly(plan))
-        span_ns -= hywait__chance_by(plan, look_ns + plan->brief.cpu_ns) * 2 * plan->brief.cpu_ns;
+    double span_ns = poll_ns - plan->now_ns - aims->lead_ns;
+    if (hywait__final_call_is_slow(plan))
+        span_ns -= hywait__chance_by(plan, poll_ns + plan->brief.cpu_ns) * 2 * plan->brief.cpu_ns;
     struct hywait_sleep_cost cost = hywait__cost_of(plan, span_ns / hywait__parts(plan, span_ns));
-    span_ns -= hywait__margin_ns(plan, look_ns, cost);
+    span_ns -= hywait__margin_ns(plan, poll_ns, cost);
     double parts = hywait__parts(plan, span_ns);
     double gap_ns = span_ns / parts;
 

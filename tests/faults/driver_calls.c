@@ -70,6 +70,7 @@ static cl_program failing_create_program(cl_context context, cl_uint count, cons
 
 void fault_wrap_driver(bool beneath_drop_in)
 {
+    REQUIRE_OK(hywait__cl_load());
     real = hywait__cl;
 #define INSTALL(call, ...) hywait__cl.call = failing_##call;
     CALLS_FOR_THE_ENGINE(INSTALL)

@@ -148,7 +148,7 @@ static void release_and_revive(void *done)
 
 static void release_once_waiting(void *done)
 {
-    if (queue_find(queue)->users > 1)
+    if (queue_find(queue)->stream.queue->references > 1)
         release_and_revive(done);
     else
         rig.sim->at(rig_now() + JOB_NS, release_once_waiting, done);

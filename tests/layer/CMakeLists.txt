@@ -36,7 +36,7 @@ target_link_libraries(layer_bundling PRIVATE layer_mock_loader)
 
 hywait_add_suite(layer LIBRARIES PkgConfig::JANSSON
   SOURCES shell.c launcher_test.c learning_test.c loaders_test.c settings_test.c waits_test.c
-          ${PROJECT_SOURCE_DIR}/tools/dropin/opencl/arguments.c ${PROJECT_SOURCE_DIR}/tools/dropin/opencl/splitting.c)
+          ${PROJECT_SOURCE_DIR}/tools/dropin/arguments.c ${PROJECT_SOURCE_DIR}/tools/dropin/opencl/splitting.c)
 target_compile_definitions(test_layer PRIVATE HYWAIT_PATH="$<TARGET_FILE:hywait_cli>"
   LAYER_PATH="$<TARGET_FILE:hywait_layer>" SIMGPU_PATH="$<TARGET_FILE:simgpu>"
   PROGRAMS_PATH="${programs}" SYSTEM_LOADER="${OpenCL_LIBRARY}")

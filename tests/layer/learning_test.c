@@ -4,7 +4,7 @@
 
 #include "engine/os/os.h"
 #include "tests/layer/shell.h"
-#include "tools/dropin/opencl/arguments.h"
+#include "tools/dropin/arguments.h"
 #include "tools/dropin/opencl/splitting.h"
 
 TestSuite(learning, .init = arguments_start, .timeout = SHELL_TIMEOUT_S);

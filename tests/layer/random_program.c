@@ -1,6 +1,7 @@
 /*
  * layer_random DRIVER FIRST_SEED COUNT: runs seeded random programs, and prints for each a digest
- * of every byte and return code that it saw. DRIVER is "pocl" or habits of the simulated GPU.
+ * of every byte and return code that it saw. DRIVER is "pocl", "listed" for the loader's first
+ * device, or habits of the simulated GPU.
  *
  * Threads share the queues, but each has a buffer of its own and orders its own commands, so the
  * digest does not depend on timing.
@@ -273,11 +274,19 @@ static void *act(void *argument)
     return NULL;
 }
 
+static bool can_reorder(const struct rig *rig)
+{
+    cl_command_queue_properties offered = 0;
+    REQUIRE_OK(
+        clGetDeviceInfo(rig->device, CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, NULL));
+    return offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+}
+
 static uint64_t run_program(const struct rig *rig, uint64_t random)
 {
     struct program program = {.rig = rig, .queue_count = 1 + random_next(&random) % MAX_QUEUES};
     for (size_t i = 0; i < program.queue_count; i++) {
-        program.in_order[i] = random_next(&random) % 4 != 0;
+        program.in_order[i] = random_next(&random) % 4 != 0 || !can_reorder(rig);
         program.queues[i] =
             rig_queue(rig, program.in_order[i] ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     }
@@ -300,7 +309,9 @@ static uint64_t run_program(const struct rig *rig, uint64_t random)
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 4);
-    struct rig rig = strcmp(argv[1], "pocl") == 0 ? rig_open_pocl() : rig_open(argv[1]);
+    struct rig rig = strcmp(argv[1], "pocl") == 0     ? rig_open_pocl()
+                     : strcmp(argv[1], "listed") == 0 ? rig_open_listed()
+                                                      : rig_open(argv[1]);
     if (rig.sim)
         rig.sim->costs->callback_tick_ns = MS; /* Still late, but the test is quicker. */
     uint64_t first = strtoull(argv[2], NULL, 10), count = strtoull(argv[3], NULL, 10);

@@ -77,11 +77,13 @@ TEST_EACH(budgets, power_beats_an_interrupt_driven_wait, 3)
 Test(budgets, power_wakes_a_few_times_a_second_on_a_long_kernel)
 {
     attach_simulated("", "power");
+    play(steady, 5 * MS, 2); /* The first waits show that the driver spins. */
     for (int round = 0; round < 4; round++) {
         uint64_t before = rig.sim->counters().wakeups;
         late_for(launch_named(queue, "busy_sized", SECOND, 5, NULL));
-        /* The first has no forecast, and must start with short sleeps. */
-        CHECK_BETWEEN(rig.sim->counters().wakeups - before, 1, round ? 25 : 75);
+        /* The bound on lateness needs 42. The first has no forecast, and starts with short sleeps.
+         */
+        CHECK_BETWEEN(rig.sim->counters().wakeups - before, 42, round ? 55 : 75);
     }
     detach_and_close();
 }

@@ -42,7 +42,7 @@ TEST_EACH(host, a_futex_stands_in_for_a_refused_ring, 3)
 {
     const unsigned errors[] = {EPERM, ENOSYS, ENOMEM};
     answer_ring_set_up_with(SECCOMP_RET_ERRNO | errors[*each]);
-    attach_to(rig_open(""), "uring");
+    attach_to(rig_open(""), "uring,io-uring=on");
     run_kernels(10);
     struct hywait_stats stats = stats_of(queue);
     CHECK_EQUAL(stats.uring_error, errors[*each]);

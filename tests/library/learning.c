@@ -1,7 +1,9 @@
 /* What the default policy learns, in simulated time on a host like the H100's. */
+#include "engine/core/wait.h"
+
 #include "tests/library/fixture.h"
 
-#include "engine/core/wait.h"
+#include <math.h>
 
 SUITE(learning);
 
@@ -76,13 +78,16 @@ TEST_EACH(learning, an_early_end_is_late_by_a_third_at_most, COUNT_OF(scales_ns)
     detach_and_close();
 }
 
-TEST_EACH(learning, long_steady_kernels_wake_ten_times_at_most, 4)
+TEST_EACH(learning, long_steady_kernels_wake_little_more_than_the_bound_needs, 4)
 {
     const int64_t durations_ns[] = {20 * MS, 35 * MS, 100 * MS, SECOND};
     attach_simulated("", NULL);
     play(steady, durations_ns[*each], 20);
     struct score score = play(steady, durations_ns[*each], SETTLE);
-    CHECK_BETWEEN(score.wakeups, 1, 10);
+    /* One poll in 5 ms, and from 250 ms on one in 2% of the time so far. */
+    double duration_ms = (double)durations_ns[*each] / MS;
+    double needed = fmin(duration_ms, 250) / 5 + 50 * log(fmax(duration_ms / 250, 1));
+    CHECK_BETWEEN(score.wakeups, needed, 1.15 * needed + 5);
     CHECK_BETWEEN(score.cpu_share, 0, 0.03);
     CHECK_BETWEEN(score.late_ns, 0, durations_ns[*each] / 200);
     detach_and_close();
@@ -137,30 +142,27 @@ static cl_int return_at_once(void *did_not_wait)
     return CL_SUCCESS;
 }
 
-Test(learning, a_closing_call_that_does_not_wait_is_not_taken_for_the_end)
+Test(learning, a_drivers_call_that_does_not_wait_is_not_taken_for_the_end)
 {
     bool did_not_wait = false;
     attach_simulated("", "native");
     cl_event event = launch(5 * MS);
-    CHECK_EQUAL(
-        hywait__drain(queue, NULL,
-                      &(struct hywait__closing){return_at_once, &did_not_wait, &did_not_wait}),
-        CL_SUCCESS);
+    struct hywait__request request;
+    hywait__read_options(&request, HYWAIT_FOREVER, NULL, NULL);
+    const struct hywait__call call = {return_at_once, &did_not_wait, .did_not_wait = &did_not_wait};
+    CHECK_EQUAL(hywait__drain(queue, &request, &call), CL_SUCCESS);
     cr_assert(did_not_wait && !hywait__queue_is_idle(queue));
     late_for(event);
     cr_assert(hywait__queue_is_idle(queue));
     detach_and_close();
 }
 
-Test(learning, a_preempted_spin_is_not_taken_for_a_sleep)
+Test(learning, a_spin_that_loses_half_its_time_is_not_taken_for_a_sleep)
 {
     attach_simulated("", NULL);
-    struct hywait__trial trial = {.wall_ns = 10 * MS, .cpu_ns = 10 * US, .never_slept = true};
-    for (int i = 0; i < 10; i++)
-        hywait__driver_saw_wait(queue->driver, &trial);
-    CHECK_EQUAL(queue->driver->wait, HYWAIT_DRIVER_UNTRIED);
-    trial.cpu_ns = MS;
-    hywait__driver_saw_wait(queue->driver, &trial);
-    CHECK_EQUAL(queue->driver->wait, HYWAIT_DRIVER_SPINS);
+    rig.sim->host->pause_chance = 0.5;
+    rig.sim->host->pause_ns = 2 * MS;
+    play(steady, 20 * MS, 3);
+    CHECK_EQUAL(stats_of(queue).driver_wait_spins, 1);
     detach_and_close();
 }

@@ -236,8 +236,8 @@ static struct hywait_step decide_wildly(void *state, const struct hywait_situati
     uint64_t draw = random_next(state);
     return (struct hywait_step){.mechanism = (enum hywait_mechanism)(draw % 7),
                                 .until_ns = times_ns[draw / 7 % COUNT_OF(times_ns)],
-                                .blind = draw >> 62 & 1,
-                                .rehearse = draw >> 63};
+                                .without_marker = (draw >> 62 & 1) != 0,
+                                .warm_up = draw >> 63 != 0};
 }
 
 Test(policies, a_wild_one_cannot_break_a_deadline_or_lose_an_event)

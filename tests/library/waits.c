@@ -1,7 +1,7 @@
 /* What the waits promise, in simulated time. */
 #include "tests/library/fixture.h"
 
-#include "engine/core/queue.h"
+#include "engine/opencl/cl.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -299,26 +299,24 @@ Test(waits, wait_all_takes_a_hundred_thousand_events)
     detach_and_close();
 }
 
-static cl_command_queue borrowed_handle;
-static hywait_queue *borrowed;
+static struct lane released;
 
-/* What the drop-in does when a callback, run from inside the driver, makes the last release. */
+/* What a callback may do when the driver runs it from inside one of the engine's calls. */
 static cl_int release_then_flush(cl_command_queue handle)
 {
     hywait__cl.clFlush = clFlush;
-    hywait_detach(borrowed);
-    REQUIRE_OK(clReleaseCommandQueue(borrowed_handle));
+    hywait_detach(released.queue);
+    REQUIRE_OK(clReleaseCommandQueue(released.handle));
     return clFlush(handle);
 }
 
-Test(waits, a_borrowed_queue_may_be_released_from_inside_a_rehearsal)
+Test(waits, a_queue_may_be_released_from_inside_a_wait)
 {
-    attach_simulated("", NULL);
-    borrowed_handle = rig_queue(&rig, 0);
-    REQUIRE_OK(hywait__attach_borrowed(borrowed_handle, NULL, &borrowed));
-    hywait__queue_retain(borrowed);
+    attach_simulated("events-drop-queue", NULL);
+    released = open_lane("futex", 0);
+    cl_event event = launch_named(released.queue, "busy", MS, 1, NULL);
     hywait__cl.clFlush = release_then_flush;
-    CHECK_BETWEEN(hywait__queue_rehearse(borrowed), 0, SECOND);
-    hywait__queue_release(borrowed);
+    CHECK_BETWEEN(late_for(event), 0, MS);
+    cr_assert(hywait__cl.clFlush == clFlush);
     detach_and_close();
 }

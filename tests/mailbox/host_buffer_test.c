@@ -32,6 +32,7 @@ static void *CL_API_CALL find_extension(cl_platform_id platform, const char *nam
 static struct server prepare_as_nvidia(void)
 {
     struct server server = server_prepare("serve", "balanced", 0);
+    REQUIRE_OK(hywait__cl_load());
     hywait__cl.clGetDeviceInfo = describe_as_nvidia;
     hywait__cl.clGetExtensionFunctionAddressForPlatform = find_extension;
     return server;

@@ -128,7 +128,7 @@ Test(life, close_keeps_its_deadline_and_the_kernel_leaves_later)
 {
     struct server server = server_open("balanced", RESIDENT);
     cl_event hold = rig_user_event(&server.rig);
-    REQUIRE_OK(clEnqueueBarrierWithWaitList(server.queue->handle, 1, &hold, NULL));
+    REQUIRE_OK(clEnqueueBarrierWithWaitList(server.queue->stream, 1, &hold, NULL));
     server_order(&server, REPLY_IN_FULL);
     cr_assert_eq(hywait_mailbox_close(server.mailbox, hywait_after(5 * MS)), -ETIMEDOUT);
     server.mailbox = NULL;
@@ -143,7 +143,7 @@ Test(life, open_keeps_its_deadline_behind_other_work)
 {
     struct server server = server_prepare("serve", "balanced", 0);
     cl_event hold = rig_user_event(&server.rig);
-    REQUIRE_OK(clEnqueueBarrierWithWaitList(server.queue->handle, 1, &hold, NULL));
+    REQUIRE_OK(clEnqueueBarrierWithWaitList(server.queue->stream, 1, &hold, NULL));
     int64_t deadline_ns = hywait_after(5 * MS);
     cr_assert_eq(
         hywait_mailbox_open(server.queue, server.kernel, NULL, deadline_ns, &server.mailbox),

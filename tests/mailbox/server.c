@@ -88,7 +88,7 @@ struct server server_open(const char *policy, struct hywait_mailbox_config confi
 void server_close(struct server *server)
 {
     cr_assert_eq(hywait_mailbox_close(server->mailbox, soon()), 0, "%s", hywait_last_error());
-    REQUIRE_OK(clFinish(server->queue->handle));
+    REQUIRE_OK(clFinish(server->queue->stream));
     hywait_detach(server->queue);
     clSVMFree(server->rig.context, server->gate);
     REQUIRE_OK(clReleaseMemObject(server->state));
@@ -127,7 +127,7 @@ int server_wait(struct server *server, int64_t deadline_ns)
 uint32_t server_saved_count(const struct server *server)
 {
     uint32_t count;
-    REQUIRE_OK(clEnqueueReadBuffer(server->queue->handle, server->state, CL_TRUE, 0, sizeof count,
+    REQUIRE_OK(clEnqueueReadBuffer(server->queue->stream, server->state, CL_TRUE, 0, sizeof count,
                                    &count, 0, NULL, NULL));
     return count;
 }

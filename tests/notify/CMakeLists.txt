@@ -11,7 +11,7 @@ hywait_add_test(notify_stress notify_stress)
 
 add_executable(notify_unmodified unmodified.c)
 target_link_libraries(notify_unmodified PRIVATE test_support)
-hywait_add_test(notify_drop_in hywait_cli run -- $<TARGET_FILE:notify_unmodified>)
+hywait_add_test(notify_drop_in hywait_cli run --policy callbacks=late -- $<TARGET_FILE:notify_unmodified>)
 
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples/event-loops)
 add_library(example_job STATIC ${examples}/job.c)
@@ -29,6 +29,6 @@ if(NOT HYWAIT_SANITIZE)
   endforeach()
   # The system's Python, as the distribution's pyopencl is installed for that one.
   hywait_add_test(example_asyncio /usr/bin/python3 ${examples}/awaitable.py $<TARGET_FILE:hywait>)
-  set_tests_properties(example_devices PROPERTIES ENVIRONMENT "POCL_DEVICES=pthread pthread")
+  set_property(TEST example_devices APPEND PROPERTY ENVIRONMENT "POCL_DEVICES=pthread pthread")
   set_tests_properties(example_uring PROPERTIES SKIP_RETURN_CODE 77)
 endif()

@@ -100,8 +100,12 @@ Test(timing, the_limit_on_watched_events_is_enforced)
         REQUIRE_OK(hywait_port_add(port, gate, i, NULL));
     CHECK_EQUAL(hywait_port_add(port, gate, 0, NULL), -ENOSPC);
     open_gate(gate, CL_COMPLETE);
-    for (uint64_t i = 0; i < HYWAIT_MAX_WATCHED; i++)
-        expect_completion(port, i, CL_COMPLETE);
+    static bool seen[HYWAIT_MAX_WATCHED];
+    for (uint64_t i = 0; i < HYWAIT_MAX_WATCHED; i++) {
+        struct hywait_completion done = next_completion(port);
+        cr_assert(done.status == CL_COMPLETE && !seen[done.user_data]);
+        seen[done.user_data] = true;
+    }
     tear_down();
 }
 

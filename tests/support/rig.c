@@ -23,6 +23,13 @@ const char *__lsan_default_suppressions(void)
     return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
 }
 
+/* glibc frees an ended thread's storage under a lock that TSan cannot see. */
+__attribute__((weak, visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:_dl_deallocate_tls\n";
+}
+
 void rig_abort(const char *file, int line, const char *what, int code)
 {
     fprintf(stderr, code ? "%s:%d: %s gave %d\n" : "%s:%d: %s does not hold\n", file, line, what,
@@ -81,17 +88,27 @@ static struct rig open_driver(const char *driver, const char *habits)
     return furnish(rig);
 }
 
-struct rig rig_open_gpu(void)
+static struct rig open_first(cl_device_type type)
 {
     cl_platform_id platforms[16];
     cl_uint count = 0;
     REQUIRE_OK(clGetPlatformIDs(COUNT_OF(platforms), platforms, &count));
     for (size_t i = 0; i < count && i < COUNT_OF(platforms); i++) {
         struct rig rig = {.platform = platforms[i], .sim = simgpu_control_of(platforms[i])};
-        if (clGetDeviceIDs(rig.platform, CL_DEVICE_TYPE_GPU, 1, &rig.device, NULL) == CL_SUCCESS)
+        if (clGetDeviceIDs(rig.platform, type, 1, &rig.device, NULL) == CL_SUCCESS)
             return furnish(rig);
     }
-    rig_abort(__FILE__, __LINE__, "looking for a GPU", CL_DEVICE_NOT_FOUND);
+    rig_abort(__FILE__, __LINE__, "looking for a device", CL_DEVICE_NOT_FOUND);
+}
+
+struct rig rig_open_gpu(void)
+{
+    return open_first(CL_DEVICE_TYPE_GPU);
+}
+
+struct rig rig_open_listed(void)
+{
+    return open_first(CL_DEVICE_TYPE_ALL);
 }
 
 struct rig rig_open(const char *habits)

@@ -33,7 +33,8 @@ struct rig {
 /* In real time, with habits as in HYWAIT_SIMGPU. Each open makes a new context. */
 struct rig rig_open(const char *habits);
 struct rig rig_open_pocl(void);
-struct rig rig_open_gpu(void); /* The first that the loader lists, whatever its driver. */
+struct rig rig_open_gpu(void);    /* The first that the loader lists, whatever its driver. */
+struct rig rig_open_listed(void); /* The same, of any type. */
 
 /* Moves the driver to simulated time, for a test that does not link the engine. */
 const struct hywait__simulated_clock *rig_simulate(const struct rig *rig, uint64_t seed);

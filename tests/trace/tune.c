@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "engine/core/forget.h"
+#include "engine/opencl/forget.h"
 #include "tools/common/json.h"
 
 #define TURNS 400

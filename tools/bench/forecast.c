@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/core/forget.h"
+#include "engine/opencl/forget.h"
 #include "tools/bench/job.h"
 #include "tools/bench/report.h"
 #include "tools/bench/runner.h"

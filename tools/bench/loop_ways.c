@@ -123,7 +123,7 @@ static void set_argument(const struct loop *loop, cl_uint index, size_t size, co
 
 static void launch(const struct loop *loop)
 {
-    bench_check_cl(opencl.clEnqueueNDRangeKernel(loop->queue->handle, loop->kernel, 1, NULL,
+    bench_check_cl(opencl.clEnqueueNDRangeKernel(loop->queue->stream, loop->kernel, 1, NULL,
                                                  &loop->work_items, &loop->work_items, 0, NULL,
                                                  NULL),
                    "clEnqueueNDRangeKernel");
@@ -137,7 +137,7 @@ static void open_launching(struct loop *loop, const struct bench_device *device)
 
 static void write_launch_read(struct loop *loop, const uint32_t *request, uint32_t *reply)
 {
-    cl_command_queue queue = loop->queue->handle;
+    cl_command_queue queue = loop->queue->stream;
     bench_check_cl(opencl.clEnqueueWriteBuffer(queue, loop->buffer, CL_FALSE, 0, loop->size,
                                                request, 0, NULL, NULL),
                    "clEnqueueWriteBuffer");
@@ -164,15 +164,15 @@ static void open_resident(struct loop *loop, const struct bench_device *device)
     set_argument(loop, 1, sizeof most_polls, &most_polls);
     set_argument(loop, 2, sizeof size, &size);
     launch(loop);
-    bench_check_cl(opencl.clFlush(loop->queue->handle), "clFlush");
+    bench_check_cl(opencl.clFlush(loop->queue->stream), "clFlush");
 }
 
 static void close_resident(struct loop *loop)
 {
     for (size_t i = 0; i < HYWAIT__UNITS; i++)
         atomic_store(&loop->shared.wire->request_body[i], (uint64_t)STOP << 32 | STOP);
-    bench_check_cl(opencl.clFinish(loop->queue->handle), "clFinish");
-    hywait__shared_destroy(&loop->shared, loop->queue->handle, NULL);
+    bench_check_cl(opencl.clFinish(loop->queue->stream), "clFinish");
+    hywait__shared_destroy(&loop->shared, loop->queue->stream, NULL);
 }
 
 /* Spins until a unit of the reply, shifted down, is the number of this exchange. */

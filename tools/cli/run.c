@@ -11,10 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/os/error.h"
-#include "engine/os/text.h"
-#include "engine/trace/file.h"
-#include "engine/trace/trace.h"
+#include "engine/internal.h"
 #include "tools/cli/route.h"
 #include "tools/cli/supervise.h"
 #include "tools/common/command.h"
@@ -164,12 +161,12 @@ static void empty_trace(const char *path, bool from_option)
 
 static _Noreturn void run_with_report(char **program, const char *target, bool blocked)
 {
-    const struct ledger *ledger = ledger_create();
-    if (!ledger)
+    const struct report_buffer *buffer = report_create();
+    if (!buffer)
         error(EXIT_FAILURE, errno, "cannot share memory for the report");
     int status = supervise(program);
-    summary_write(ledger, target);
-    if (!ledger->processes && !blocked && !failed_to_start(status))
+    summary_write(buffer, target);
+    if (!buffer->processes && !blocked && !failed_to_start(status))
         error(0, 0,
               "no wait was handled, as no process loaded the layer. If the program did use "
               "OpenCL, it found no driver or brought a loader without layers: make it use "

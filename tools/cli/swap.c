@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/model/work.h"
+#include "engine/internal.h"
 #include "tools/common/child.h"
 #include "tools/common/modules.h"
 #include "tools/common/text.h"

@@ -56,7 +56,7 @@ void check_host(const void *unused, void *host_checkup)
         host->sleeps[i].overshoot_ns = quantile(overshoots_ns, RUNS, 0.5);
     }
     static struct hywait__ring ring;
-    host->uring_error = hywait__ring_open(&ring);
+    host->uring_error = hywait__ring_open(&ring, false);
     host->quota_cores = hywait__cpu_quota();
 }
 

@@ -8,7 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS opencl/*.c)
 add_library(hywait_layer MODULE ${sources} ${shared})
 target_link_libraries(hywait_layer PRIVATE hywait_engine hywait_common ${CMAKE_DL_LIBS})
 target_link_options(hywait_layer PRIVATE
-  LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/opencl/exports.map)
+  LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/opencl/exports.map)
 set_target_properties(hywait_layer PROPERTIES OUTPUT_NAME hywait-layer)
 
 # The launcher links this name to the layer-capable loader. The empty library only lends the name.

@@ -1,14 +1,13 @@
 #include "tools/dropin/rules.h"
 
-#include <hywait/wait.h>
+#include <hywait/queue.h>
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/os/error.h"
-#include "engine/os/text.h"
+#include "engine/internal.h"
 
 #define MAX_RULES 64
 #define SELECTORS "index:N, device:NAME or kernel:NAME"

@@ -1,33 +1,23 @@
 #include "tools/dropin/settings.h"
 
-#include <hywait/policy.h>
-#include <hywait/wait.h>
+#include <hywait/queue.h>
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/os/error.h"
-#include "engine/os/text.h"
-#include "engine/trace/trace.h"
+#include "engine/internal.h"
+#include "tools/common/plugin.h"
 #include "tools/dropin/rules.h"
+#include "tools/dropin/write_signals.h"
 
 #define MAX_NOTICES 20
 
 static int load_plugin(const char *path)
 {
-    char resolved[PATH_MAX]; /* dlopen would not look for a bare name in the current folder. */
-    void *plugin = dlopen(realpath(path, resolved) ? resolved : path, RTLD_NOW | RTLD_LOCAL);
-    if (!plugin)
-        return hywait__fail(ENOENT, "cannot load the plug-in: %s", dlerror());
-    const struct hywait_policy *policy = dlsym(plugin, "hywait_plugin");
-    if (!policy)
-        return hywait__fail(EINVAL, "'%s' does not export hywait_plugin", path);
-    return hywait_register_policy(policy);
+    return plugin_load(path) ? 0 : -EINVAL;
 }
 
 const struct setting settings[SETTING_COUNT] = {
@@ -100,6 +90,7 @@ static void print_notice(const char *message, void *data)
     if (printed == MAX_NOTICES)
         return;
     printed++;
+    IGNORE_WRITE_SIGNALS;
     dprintf(STDERR_FILENO, "hywait: %s%s\n", message,
             printed == MAX_NOTICES ? " (no more warnings will be shown)" : "");
 }

@@ -50,13 +50,15 @@ static void write_row(FILE *out, const char *name_key, struct summary_row row)
     write_number(out, "late_ns", stats->late_ns);
     write_number(out, "late_bound_ns", stats->late_bound_ns);
     write_number(out, "worst_bound_ns", stats->worst_bound_ns);
+    write_number(out, "overslept_ns", stats->overslept_ns);
+    write_number(out, "worst_late_ns", stats->worst_late_ns);
     write_number(out, "estimate_ns", stats->estimate_ns);
     write_choices(out, stats);
 }
 
 static void write_queue(FILE *out, const struct summary *summary, uint32_t index)
 {
-    const struct ledger_queue *queue = &summary->ledger->queues[index];
+    const struct report_queue *queue = &summary->buffer->queues[index];
     write_row(out, "device", summary_queue(summary, index));
     write_number(out, "pid", queue->pid);
     write_number(out, "index", queue->index);
@@ -70,7 +72,7 @@ static void write_queue(FILE *out, const struct summary *summary, uint32_t index
     fputs(", \"kernels\": [", out);
     const char *separator = "";
     for (uint32_t i = 0; i < summary->kernel_count; i++) {
-        if (summary->ledger->kernels[i].queue_row != index)
+        if (summary->buffer->kernels[i].queue_row != index)
             continue;
         fprintf(out, "%s\n  ", separator);
         write_row(out, "name", summary_kernel(summary, i));
@@ -82,15 +84,15 @@ static void write_queue(FILE *out, const struct summary *summary, uint32_t index
 
 void summary_write_json(const struct summary *summary, FILE *out)
 {
-    const struct ledger *ledger = summary->ledger;
+    const struct report_buffer *buffer = summary->buffer;
     fprintf(out, "{\"version\": %d", FORMAT_VERSION);
-    write_number(out, "waits", ledger->waits);
-    write_number(out, "processes", ledger->processes);
-    write_number(out, "waited_ns", ledger->waited_ns);
-    write_number(out, "wakeups", ledger->wakeups);
-    write_number(out, "process_cpu_ns", ledger->process_cpu_ns);
-    write_number(out, "waiting_cpu_ns", ledger->waiting_cpu_ns);
-    write_number(out, "waiter_cpu_ns", ledger->waiter_cpu_ns);
+    write_number(out, "waits", buffer->waits);
+    write_number(out, "processes", buffer->processes);
+    write_number(out, "waited_ns", buffer->waited_ns);
+    write_number(out, "wakeups", buffer->wakeups);
+    write_number(out, "process_cpu_ns", buffer->process_cpu_ns);
+    write_number(out, "waiting_cpu_ns", buffer->waiting_cpu_ns);
+    write_number(out, "waiter_cpu_ns", buffer->waiter_cpu_ns);
     write_number(out, "other_cpu_ns", summary->other_cpu_ns);
     write_number(out, "saved_ns", summary->saved_ns);
     write_number(out, "rows_dropped", summary->rows_dropped);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/os/os.h"
+#include "engine/internal.h"
 #include "tools/common/format.h"
 #include "tools/common/table.h"
 
@@ -30,21 +30,22 @@ static void add_figures(struct table *table, const struct summary_row *row)
     table_text(table, DURATION(row->saved_ns));
     table_cell(table, "%" PRIu64, stats->wakeups);
     table_text(table, DURATION((double)stats->late_ns / (double)stats->waits));
+    table_text(table, DURATION(stats->worst_late_ns));
     table_text(table, most_chosen(stats));
     table_text(table, row->figures.policy);
 }
 
 static void add_queue(struct table *table, const struct summary *summary, uint32_t index)
 {
-    const struct ledger_queue *queue = &summary->ledger->queues[index];
+    const struct report_queue *queue = &summary->buffer->queues[index];
     struct summary_row row = summary_queue(summary, index);
-    if (summary->ledger->processes > 1)
+    if (summary->buffer->processes > 1)
         table_cell(table, "%u of pid %d: %.32s", queue->index, queue->pid, row.figures.name);
     else
         table_cell(table, "%u: %.32s", queue->index, row.figures.name);
     add_figures(table, &row);
     for (uint32_t i = 0; i < summary->kernel_count; i++) {
-        if (summary->ledger->kernels[i].queue_row != index)
+        if (summary->buffer->kernels[i].queue_row != index)
             continue;
         row = summary_kernel(summary, i);
         table_cell(table, "   %.48s", row.figures.name);
@@ -54,7 +55,8 @@ static void add_queue(struct table *table, const struct summary *summary, uint32
 
 static void write_table(const struct summary *summary, FILE *out)
 {
-    static const char *const figures[] = {"waits", "waited", "CPU", "saved", "wake-ups", "late"};
+    static const char *const figures[] = {"waits",    "waited", "CPU",  "saved",
+                                          "wake-ups", "late",   "worst"};
     struct table table = {0};
     table_column(&table, "queue and kernel", TABLE_LEFT);
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
@@ -62,12 +64,12 @@ static void write_table(const struct summary *summary, FILE *out)
     table_column(&table, "mostly", TABLE_LEFT);
     table_column(&table, "policy", TABLE_LEFT);
     for (uint32_t i = 0; i < summary->queue_count; i++)
-        if (summary->ledger->queues[i].waits || summary->ledger->queues[i].row.stats.waits)
+        if (summary->buffer->queues[i].waits || summary->buffer->queues[i].row.stats.waits)
             add_queue(&table, summary, i);
     table_print(&table, out);
 }
 
-static void write_remarks(const struct ledger_queue *queue, FILE *out)
+static void write_remarks(const struct report_queue *queue, FILE *out)
 {
     const struct hywait_stats *stats = &queue->row.stats;
     if (queue->enqueue_ns > hywait__max(queue->waited_ns / NOTABLE_ENQUEUE_DIVISOR, HYWAIT__MS))
@@ -88,10 +90,10 @@ static void write_remarks(const struct ledger_queue *queue, FILE *out)
 
 static void write_verdict(const struct summary *summary, FILE *out)
 {
-    const struct ledger *ledger = summary->ledger;
+    const struct report_buffer *buffer = summary->buffer;
     fprintf(out, "Process CPU: %s in all, %s during waits (waiters %s, other threads %s).\n",
-            DURATION(ledger->process_cpu_ns), DURATION(ledger->waiting_cpu_ns),
-            DURATION(ledger->waiting_cpu_ns - summary->other_cpu_ns),
+            DURATION(buffer->process_cpu_ns), DURATION(buffer->waiting_cpu_ns),
+            DURATION(buffer->waiting_cpu_ns - summary->other_cpu_ns),
             DURATION(summary->other_cpu_ns));
     if (summary->others_busy)
         fputs("No saving is claimed: other threads, perhaps the driver's, were busy.\n", out);
@@ -103,14 +105,14 @@ static void write_verdict(const struct summary *summary, FILE *out)
 
 void summary_write_text(const struct summary *summary, FILE *out)
 {
-    const struct ledger *ledger = summary->ledger;
-    fprintf(out, "hywait: %" PRId64 " waits, %s waited\n", (int64_t)ledger->waits,
-            DURATION(ledger->waited_ns));
-    if (!ledger->waits)
+    const struct report_buffer *buffer = summary->buffer;
+    fprintf(out, "hywait: %" PRId64 " waits, %s waited\n", (int64_t)buffer->waits,
+            DURATION(buffer->waited_ns));
+    if (!buffer->waits)
         return;
     write_table(summary, out);
     for (uint32_t i = 0; i < summary->queue_count; i++)
-        write_remarks(&ledger->queues[i], out);
+        write_remarks(&buffer->queues[i], out);
     if (summary->rows_dropped)
         fprintf(out, "%u more queues and kernels count only in the totals.\n",
                 summary->rows_dropped);

@@ -122,6 +122,7 @@ void sim_charge_cold_start(bool marker)
 
 void sim_charge_cold_wait(void)
 {
+    polling_since_ns = sim.now_ns; /* A wait for finished work ends any spin. */
     if (!deep_sleep_total_ns || warmed_by_marker || paid_by_wait > 0)
         return;
     paid_by_wait = sim.host.wait_cold_share;

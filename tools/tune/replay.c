@@ -3,8 +3,8 @@
 #include <error.h>
 #include <math.h>
 
-#include "engine/core/forget.h"
 #include "engine/core/queue.h"
+#include "engine/opencl/forget.h"
 #include "engine/trace/trace.h"
 #include "tools/tune/samples.h"
 
@@ -96,8 +96,8 @@ static void open_queue(struct player *player, const char *policy)
     check(hywait_attach(player->handle, policy, &player->queue));
     struct hywait__driver *driver = player->queue->driver;
     driver->wait = recorded->driver_sleeps ? HYWAIT_DRIVER_SLEEPS : HYWAIT_DRIVER_SPINS;
-    driver->prompt_callbacks = recorded->prompt_callbacks;
-    driver->status_moves = driver->query_returns = HYWAIT__PROVEN;
+    driver->prompt_callbacks = recorded->prompt_callbacks ? HYWAIT__YES : HYWAIT__NO;
+    driver->recognised = true;
 }
 
 static void play_enqueue(struct player *player, size_t index)

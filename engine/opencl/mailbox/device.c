@@ -1,6 +1,6 @@
 /* What differs between devices: the memory that a mailbox uses, and how its kernel is built. */
-#include "engine/opencl/cl.h"
 #include "engine/opencl/mailbox/mailbox.h"
+#include "engine/opencl/source.h"
 #include "engine/os/error.h"
 
 #include <errno.h>
@@ -54,10 +54,10 @@ static create_buffer_nv_fn find_create_buffer_nv(cl_device_id device)
 static int examine_device(const hywait_queue *queue, struct device *device)
 {
     *device = (struct device){0};
-    cl_int code = hywait__cl.clGetCommandQueueInfo(queue->handle, CL_QUEUE_DEVICE,
+    cl_int code = hywait__cl.clGetCommandQueueInfo(queue->stream, CL_QUEUE_DEVICE,
                                                    sizeof device->id, &device->id, NULL);
     if (code == CL_SUCCESS)
-        code = hywait__cl.clGetCommandQueueInfo(queue->handle, CL_QUEUE_CONTEXT,
+        code = hywait__cl.clGetCommandQueueInfo(queue->stream, CL_QUEUE_CONTEXT,
                                                 sizeof device->context, &device->context, NULL);
     if (code != CL_SUCCESS)
         return hywait__fail_cl(code, "clGetCommandQueueInfo");
@@ -112,7 +112,7 @@ int hywait_mailbox_build(hywait_queue *queue, const char *source, const char *op
         return hywait__fail(EINVAL, "hywait_mailbox_build needs a queue, a source and a result");
     *program = NULL;
     struct device device;
-    int error = hywait__queue_acquire(queue);
+    int error = hywait__queue_acquire_of(queue, &hywait__opencl);
     if (error)
         return error;
     error = examine_device(queue, &device);
@@ -154,7 +154,7 @@ static int allocate_host_buffer(hywait_queue *queue, const struct device *device
         shared->context, CL_MEM_READ_WRITE, NVIDIA_LOCATION_HOST, sizeof(hywait_wire), NULL, &code);
     if (!shared->buffer)
         return hywait__fail_cl(code, "clCreateBufferNV");
-    shared->wire = hywait__cl.clEnqueueMapBuffer(queue->handle, shared->buffer, CL_TRUE,
+    shared->wire = hywait__cl.clEnqueueMapBuffer(queue->stream, shared->buffer, CL_TRUE,
                                                  CL_MAP_READ | CL_MAP_WRITE, 0, sizeof(hywait_wire),
                                                  0, NULL, NULL, &code);
     if (shared->wire)

@@ -1,7 +1,7 @@
 /* One exchange: post a request, launch the kernel if need be, and wait for the reply. */
 #include "engine/core/wait.h"
-#include "engine/opencl/cl.h"
 #include "engine/opencl/mailbox/mailbox.h"
+#include "engine/opencl/source.h"
 #include "engine/os/error.h"
 #include "engine/os/os.h"
 
@@ -101,7 +101,7 @@ static int launch(hywait_mailbox *mailbox)
     const size_t *items = &mailbox->config.work_items;
     bool follows = status != CL_COMPLETE;
     cl_int code =
-        hywait__cl.clEnqueueNDRangeKernel(mailbox->queue->handle, mailbox->kernel, 1, NULL, items,
+        hywait__cl.clEnqueueNDRangeKernel(mailbox->queue->stream, mailbox->kernel, 1, NULL, items,
                                           items, follows, follows ? &mailbox->event : NULL, &event);
     if (code != CL_SUCCESS)
         return hywait__fail_cl(code, "launching the mailbox's kernel");
@@ -112,7 +112,7 @@ static int launch(hywait_mailbox *mailbox)
     mailbox->stats.launches++;
     mailbox->needed_launch = true;
     mailbox->aged_ns = hywait_after(mailbox->config.max_age_ns);
-    code = hywait__cl.clFlush(mailbox->queue->handle);
+    code = hywait__cl.clFlush(mailbox->queue->stream);
     return code == CL_SUCCESS ? 0 : hywait__fail_cl(code, "clFlush");
 }
 
@@ -185,13 +185,13 @@ static bool was_missed(const hywait_mailbox *mailbox)
     return departure >> 32 == mailbox->launch && sequence_of(departure) != mailbox->sequence;
 }
 
-/* What a look finds, if not an error. */
+/* What a poll finds, if not an error. */
 enum {
     PENDING,
     ARRIVED
 };
 
-static int look(hywait_mailbox *mailbox)
+static int poll_wire(hywait_mailbox *mailbox)
 {
     if (collect(mailbox))
         return ARRIVED;
@@ -199,11 +199,11 @@ static int look(hywait_mailbox *mailbox)
 }
 
 /* The status is read first: all that a kernel wrote before it ended is then there to be seen. */
-static int look_with_driver(hywait_mailbox *mailbox)
+static int poll_with_driver(hywait_mailbox *mailbox)
 {
     uint32_t launch_asked = mailbox->launch;
     cl_int status = kernel_status(mailbox);
-    int found = look(mailbox);
+    int found = poll_wire(mailbox);
     if (found != PENDING || status > 0 || mailbox->launch != launch_asked)
         return found;
     mailbox->death = status;
@@ -213,43 +213,58 @@ static int look_with_driver(hywait_mailbox *mailbox)
 static int spin(hywait_mailbox *mailbox, int64_t until_ns, hywait_cancel *cancel)
 {
     int found;
-    while ((found = look(mailbox)) == PENDING && hywait__now() < until_ns &&
+    while ((found = poll_wire(mailbox)) == PENDING && hywait__now() < until_ns &&
            !hywait__is_triggered(cancel))
         continue;
     return found;
 }
 
-struct probe {
+/* The reply is a source of completions too. Its one event is the exchange in progress. */
+struct exchange {
     hywait_mailbox *mailbox;
     int found;
 };
 
-static cl_int probe_reply(void *argument)
+static int32_t query_reply(void *event)
 {
-    struct probe *probe = argument;
-    probe->found = look_with_driver(probe->mailbox);
-    if (probe->found < 0)
+    struct exchange *exchange = event;
+    exchange->found = poll_with_driver(exchange->mailbox);
+    if (exchange->found < 0)
         return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-    return probe->found == ARRIVED ? CL_COMPLETE : CL_RUNNING;
+    return exchange->found == ARRIVED ? HYWAIT__COMPLETE : HYWAIT__RUNNING;
 }
+
+/* Its loads have published it already. */
+static int32_t confirm_reply(void *event)
+{
+    (void)event;
+    return 0;
+}
+
+static const struct hywait__source replies = {
+    .query = query_reply, .block = confirm_reply, .fail = hywait__fail_cl};
+static struct hywait__driver reply_driver = {
+    .source = &replies, .recognised = true, .wait = HYWAIT_DRIVER_SPINS};
 
 /* Waits as for an event: the policy sleeps where a reply is unlikely, and learns. */
 static int wait_under_policy(hywait_mailbox *mailbox, const char *name, int64_t patience_ns,
                              int64_t deadline_ns, hywait_cancel *cancel)
 {
     struct hywait__work work = hywait__sized_work(hywait__intern(name), 0);
-    struct probe probe = {mailbox, PENDING};
-    struct hywait__watch watch;
-    struct hywait__watch *watches[] = {&watch};
+    struct exchange exchange = {mailbox, PENDING};
+    const struct hywait__target target = {mailbox->queue, &reply_driver, .event = &exchange};
+    const struct hywait__terms terms = {.work = &work, .started_ns = mailbox->posted_ns};
+    struct hywait__watch watch, *watches = &watch;
     mailbox->stats.slow_waits++;
-    hywait__watch_probe(&watch, mailbox->queue, &work, mailbox->posted_ns, probe_reply, &probe);
-    int error = hywait__wait_loop(watches, 1, deadline_ns, cancel);
+    hywait__queue_retain(mailbox->queue);
+    hywait__watch_begin(&watch, &target, &terms);
+    int error = hywait__wait_loop(&watches, 1, deadline_ns, cancel);
     hywait__watch_end(&watch);
     /* The time taken includes any oversleep, so the estimate has to agree. */
-    if (probe.found == ARRIVED && !mailbox->needed_launch)
+    if (exchange.found == ARRIVED && !mailbox->needed_launch)
         mailbox->lately_slow = hywait__now() - mailbox->posted_ns > patience_ns &&
                                hywait__queue_expected_ns(mailbox->queue, &work) > patience_ns;
-    return probe.found < 0 ? probe.found : error;
+    return exchange.found < 0 ? exchange.found : error;
 }
 
 static int await_reply(hywait_mailbox *mailbox, int64_t deadline_ns, hywait_cancel *cancel)

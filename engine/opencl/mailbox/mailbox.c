@@ -1,7 +1,7 @@
 /* A mailbox's life: open it, prove that it works, stop its kernel, close it. */
 #include "engine/opencl/mailbox/mailbox.h"
 
-#include "engine/opencl/cl.h"
+#include "engine/opencl/source.h"
 #include "engine/os/error.h"
 #include "engine/os/os.h"
 
@@ -82,7 +82,7 @@ static void destroy(hywait_mailbox *mailbox)
     /* Some drivers never run a command that waits for a failed one. */
     cl_event user = mailbox->death > 0 ? mailbox->event : NULL;
     if (mailbox->shared.wire)
-        hywait__shared_destroy(&mailbox->shared, mailbox->queue->handle, user);
+        hywait__shared_destroy(&mailbox->shared, mailbox->queue->stream, user);
     if (mailbox->event)
         hywait__cl.clReleaseEvent(mailbox->event);
     hywait__cl.clReleaseKernel(mailbox->kernel);
@@ -120,7 +120,7 @@ int hywait_mailbox_open(hywait_queue *queue, cl_kernel kernel,
         return hywait__fail(EINVAL, "hywait_mailbox_open needs a queue, a kernel and a result");
     *mailbox = NULL;
     hywait_mailbox *opened = NULL;
-    int error = hywait__queue_acquire(queue);
+    int error = hywait__queue_acquire_of(queue, &hywait__opencl);
     if (error)
         return error;
     error = create(queue, kernel, config, &opened);

@@ -2,7 +2,9 @@
 #ifndef HYWAIT_ENGINE_OPENCL_MAILBOX_MAILBOX_H
 #define HYWAIT_ENGINE_OPENCL_MAILBOX_MAILBOX_H
 
-#include "engine/core/queue.h"
+#include "engine/opencl/source.h"
+
+#include <hywait/mailbox.h>
 
 #define HYWAIT__HOST_SIDE
 #include <hywait/mailbox.cl>

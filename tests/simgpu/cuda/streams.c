@@ -126,7 +126,7 @@ static void hold_for_a_value(void)
     OK(cuMemHostGetDevicePointer_v2(&word, the.pinned, 0));
     OK(cuStreamWaitValue32_v2(the.apart, word, 2, CU_STREAM_WAIT_VALUE_GEQ));
     OK(append(the.apart, 1));
-    *the.pinned = 1;
+    atomic_store((_Atomic uint32_t *)the.pinned, 1);
     sleep_for(5 * MS);
     CHECK_EQUAL(cuStreamQuery(the.apart), CUDA_ERROR_NOT_READY);
     the.sim->at(now_ns() + 3 * MS, set_to_two, the.pinned);

@@ -8,12 +8,11 @@
  */
 #include <errno.h>
 
-#include "engine/core/wait.h"
-#include "engine/os/os.h"
-#include "tools/dropin/opencl/accounts.h"
+#include "engine/internal.h"
+#include "tools/dropin/accounts.h"
 #include "tools/dropin/opencl/hazards.h"
-#include "tools/dropin/opencl/queues.h"
 #include "tools/dropin/opencl/transfer.h"
+#include "tools/dropin/opencl/waits.h"
 
 #define LARGE_SIZE (UINT64_C(1) << 20)  /* A smaller transfer is never a long wait by itself. */
 #define SLOW_CALL_NS (200 * HYWAIT__US) /* Splitting a quicker call costs more than it saves. */
@@ -22,18 +21,29 @@ struct blocking {
     struct transfer *transfer;
     struct layer_queue *queue;
     struct hywait__work work;
-    struct hywait_options options;
+    struct hywait__request request;
     cl_int result;
     cl_event in_place;             /* Enqueued, and still to be waited for. */
     struct split_history *history; /* Only if the transfer is timed. */
     bool split;
-    bool only_enqueued; /* By the closing call. */
+    bool only_enqueued; /* By make_transfer. */
     int64_t started_ns, started_cpu_ns;
 };
 
 static cl_int make_own_call(struct transfer *transfer)
 {
     return transfer->enqueue(transfer, transfer->blocking, transfer->event);
+}
+
+static int32_t run_own_call(void *transfer)
+{
+    return make_own_call(transfer);
+}
+
+static bool wait_sleeps(const struct layer_queue *queue)
+{
+    const hywait_queue *engine = queue->stream.queue;
+    return hywait__driver_wait(engine->driver, engine->driver_spins) == HYWAIT_DRIVER_SLEEPS;
 }
 
 static void make_whole(struct blocking *call)
@@ -55,8 +65,8 @@ static void await_in_place(struct blocking *call)
 {
     if (!call->in_place)
         return;
-    call->options.cancel = NULL;
-    call->result = hywait__wait_for_events(1, &call->in_place, &call->options);
+    call->request.cancel = NULL;
+    call->result = wait_in_front_of_events(1, &call->in_place, &call->request);
     if (call->transfer->event && call->result == CL_SUCCESS)
         *call->transfer->event = call->in_place;
     else
@@ -64,19 +74,19 @@ static void await_in_place(struct blocking *call)
     call->in_place = NULL;
 }
 
-/* The engine's closing call, made with the gate shut. */
-static cl_int close_with_transfer(void *argument)
+/* The engine makes this call, with the gate shut. */
+static int32_t make_transfer(void *argument)
 {
     struct blocking *call = argument;
     if (call->history) {
         call->started_ns = hywait__now();
         call->started_cpu_ns = hywait__process_cpu_ns();
     }
-    bool in_place = call->transfer->blocking && (call->split || call->queue->gate.contended);
+    bool in_place = call->transfer->blocking && (call->split || call->queue->stream.gate.contended);
     call->only_enqueued = in_place;
     if (in_place)
         enqueue_in_place(call);
-    gate_leave_ajar(&call->queue->gate, !in_place);
+    gate_leave_ajar(&call->queue->stream.gate, !in_place);
     if (!in_place)
         make_whole(call);
     return call->result;
@@ -92,8 +102,9 @@ static void sleep_through_wait_list(struct blocking *call)
                                   &owner, NULL);
         if (owner && owner != transfer->queue) {
             hywait__cl.clFlush(transfer->queue);
-            hywait_wait_all(transfer->wait_count, transfer->wait_list, HYWAIT_FOREVER,
-                            &call->options, NULL);
+            const struct hywait__events list = {transfer->wait_count, transfer->wait_list,
+                                                hywait__cl_find};
+            hywait__wait_all(&list, &call->request, NULL);
             return;
         }
     }
@@ -104,7 +115,7 @@ static void plan_split(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
     if (!call->transfer->blocking || transfer_size(call->transfer) < LARGE_SIZE ||
-        hywait__queue_habits(queue->engine).wait_sleeps)
+        wait_sleeps(queue))
         return;
     struct split_history *history = splitting_find(&queue->splitting, &call->work);
     call->history = splitting_is_pointless(history) ? NULL : history;
@@ -124,17 +135,18 @@ static void run_in_front(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
     plan_split(call);
-    call->options.cancel = &queue->gate.cancel;
+    call->request.cancel = &queue->stream.gate.cancel;
     hold_objects(call->transfer, true);
-    atomic_store_explicit(&queue->pending, false, memory_order_relaxed);
+    atomic_store_explicit(&queue->stream.pending, false, memory_order_relaxed);
     sleep_through_wait_list(call);
-    hywait__drain(queue->engine, &call->options,
-                  &(struct hywait__closing){close_with_transfer, call, &call->only_enqueued});
+    hywait__drain(queue->stream.queue, &call->request,
+                  &(struct hywait__call){make_transfer, call, true, transfer_bytes(call->transfer),
+                                         &call->only_enqueued, false});
     await_in_place(call);
     if (call->history && call->result == CL_SUCCESS)
         splitting_learn(call->history, call->split, hywait__now() - call->started_ns,
                         hywait__process_cpu_ns() - call->started_cpu_ns);
-    gate_open(&queue->gate);
+    gate_open(&queue->stream.gate);
     hold_objects(call->transfer, false);
 }
 
@@ -143,9 +155,10 @@ static void run_without_gate(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
     int64_t recent_ns = queue->recent_block_ns, started_ns = hywait__now();
-    bool brief = recent_ns < hywait__max(SLOW_CALL_NS, hywait__queue_patience_ns(queue->engine));
+    bool brief =
+        recent_ns < hywait__max(SLOW_CALL_NS, hywait__queue_patience_ns(queue->stream.queue));
     /* A driver that sleeps gains nothing, and may have its own ideas about failed commands. */
-    if (brief || hywait__queue_habits(queue->engine).wait_sleeps) {
+    if (brief || wait_sleeps(queue)) {
         make_whole(call);
     } else {
         enqueue_in_place(call);
@@ -156,15 +169,16 @@ static void run_without_gate(struct blocking *call)
 
 static bool has_work_ahead(const struct layer_queue *queue, const struct transfer *transfer)
 {
-    return atomic_load_explicit(&queue->pending, memory_order_relaxed) || transfer->wait_count;
+    return atomic_load_explicit(&queue->stream.pending, memory_order_relaxed) ||
+           transfer->wait_count;
 }
 
 static void choose_way(struct blocking *call)
 {
     struct layer_queue *queue = call->queue;
     bool valid = transfer_looks_valid(call->transfer);
-    if (valid && queue->engine->in_order && !user_events_are_unset() && !commands_may_bypass() &&
-        gate_shut(&queue->gate))
+    if (valid && queue->stream.queue->in_order && !user_events_are_unset() &&
+        !commands_may_bypass() && gate_shut(&queue->stream.gate))
         run_in_front(call);
     else if (valid && call->transfer->blocking && has_work_ahead(queue, call->transfer))
         run_without_gate(call);
@@ -178,11 +192,31 @@ static cl_int sleep_through(struct layer_queue *queue, struct transfer *transfer
     int program_errno = errno;
     struct blocking call = {.transfer = transfer,
                             .queue = queue,
-                            .work = command_work(transfer->kind, transfer_size(transfer)),
-                            .options = options_for_queue(queue)};
+                            .work = command_work(transfer->kind, transfer_size(transfer))};
+    request_for_stream(&queue->stream, &call.request);
     choose_way(&call);
     errno = program_errno;
     return call.result;
+}
+
+/* The program's own call, at once, which shows whether the driver spins in it. */
+static cl_int measure(struct layer_queue *queue, struct transfer *transfer)
+{
+    hywait_queue *engine = queue->stream.queue;
+    /* Only such a call is sure to have waited for all the work before it. */
+    if (transfer->blocking && transfer->kind != COMMAND_WRITE && engine->in_order &&
+        !hywait__queue_is_idle(engine)) {
+        struct hywait__request request;
+        request_for_stream(&queue->stream, &request);
+        return hywait__drain(engine, &request,
+                             &(struct hywait__call){run_own_call, transfer, true,
+                                                    transfer_bytes(transfer), .at_once = true});
+    }
+    struct hywait__block block = {.own_work_ns = (int64_t)transfer_bytes(transfer)};
+    hywait__driver_begin_block(engine->driver, &block);
+    cl_int result = make_own_call(transfer);
+    hywait__driver_end_block(engine->driver, &block, result == CL_SUCCESS);
+    return result;
 }
 
 static cl_int block(struct layer_queue *queue, struct transfer *transfer)
@@ -194,33 +228,34 @@ static cl_int block(struct layer_queue *queue, struct transfer *transfer)
         (is_write && user_events_are_unset()))
         return make_own_call(transfer);
 
-    queue_hold(queue);
+    if (stream_is_left_alone(&queue->stream))
+        return measure(queue, transfer);
     bool unproven =
         is_write && behind_work && !stall_is_expected(&queue->stalls, stall_key(transfer));
-    cl_int result =
-        unproven ? stall_probe(&queue->stalls, transfer) : sleep_through(queue, transfer);
-    queue_drop(queue);
-    return result;
+    return unproven ? stall_probe(&queue->stalls, transfer) : sleep_through(queue, transfer);
 }
 
 static cl_int count_as_wait(cl_int (*run)(struct layer_queue *, struct transfer *),
                             struct layer_queue *queue, struct transfer *transfer)
 {
     int64_t started_ns = account_begin_wait();
-    cl_int result = run(queue, transfer);
-    account_end_wait(transfer->queue, started_ns);
+    cl_int result = run(queue_hold(queue), transfer);
+    end_wait(queue, started_ns);
     return result;
 }
 
 static cl_int enqueue_unless_stalling(struct layer_queue *queue, struct transfer *transfer)
 {
     bool may_stall = has_work_ahead(queue, transfer) && !queue->reordered;
-    if (may_stall && stall_is_expected(&queue->stalls, stall_key(transfer)))
+    bool left_alone = stream_is_left_alone(&queue->stream);
+    if (may_stall && !left_alone && stall_is_expected(&queue->stalls, stall_key(transfer)))
         return count_as_wait(sleep_through, queue, transfer);
     int64_t started_ns = accounts_are_kept() ? hywait__now() : 0;
-    cl_int result = may_stall ? stall_probe(&queue->stalls, transfer) : make_own_call(transfer);
+    cl_int result = !may_stall   ? make_own_call(transfer)
+                    : left_alone ? measure(queue, transfer)
+                                 : stall_probe(&queue->stalls, transfer);
     if (started_ns)
-        account_add_enqueue(transfer->queue, hywait__now() - started_ns);
+        account_add_enqueue(queue->stream.account, hywait__now() - started_ns);
     return result;
 }
 
@@ -229,7 +264,7 @@ bool transfer_is_trivial(cl_command_queue handle, cl_bool blocking, size_t size,
     if (!blocking || size >= LARGE_SIZE || wait_count || accounts_are_kept())
         return false;
     const struct layer_queue *queue = queue_enter(handle);
-    return !queue || !atomic_load_explicit(&queue->pending, memory_order_relaxed);
+    return !queue || !atomic_load_explicit(&queue->stream.pending, memory_order_relaxed);
 }
 
 cl_int transfer_run(struct transfer *transfer)

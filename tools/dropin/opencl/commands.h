@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_DROPIN_OPENCL_COMMANDS_H
 #define HYWAIT_TOOLS_DROPIN_OPENCL_COMMANDS_H
 
-#include "engine/model/work.h"
+#include "engine/internal.h"
 
 enum command_kind {
     COMMAND_READ,

@@ -13,16 +13,14 @@ cl_int clDeinitLayer(void);
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/dropin/opencl/accounts.h"
 #include "tools/dropin/opencl/layer.h"
 #include "tools/dropin/settings.h"
+#include "tools/dropin/stream.h"
 
 #define LAYER_NAME "hywait"
 #define SLOTS (sizeof(cl_icd_dispatch) / sizeof(void *))
 /* The engine needs the calls of OpenCL 1.2. */
 #define LEAST_SLOTS (offsetof(cl_icd_dispatch, clCreateFromGLTexture) / sizeof(void *))
-
-cl_icd_dispatch hywait__cl;
 
 static cl_icd_dispatch table;
 
@@ -76,10 +74,7 @@ static bool is_hywait(const cl_icd_dispatch *beneath)
 static void start(void)
 {
     restore_layer_list();
-    print_notices();
-    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
-        setting_read_variable(id);
-    accounts_start();
+    drop_in_start();
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         parts[i](&table);
 }

@@ -7,6 +7,9 @@
 /* A user event has no status yet, so a queue may be stuck until the program itself acts. */
 bool user_events_are_unset(void);
 
+/* How many were set to fail. A marker behind a failed command can change what clFinish returns. */
+unsigned user_event_failures(void);
+
 /* It has fetched an extension that enqueues, which neither the timeline nor the gate sees. */
 bool commands_may_bypass(void);
 

@@ -1,85 +1,35 @@
 /* Following kernel objects and their arguments, and noting their launches. */
 #include <stdlib.h>
 
-#include "tools/dropin/opencl/arguments.h"
+#include "tools/dropin/kernel_family.h"
 #include "tools/dropin/opencl/layer.h"
 #include "tools/dropin/opencl/queues.h"
 #include "tools/dropin/opencl/releases.h"
-#include "tools/dropin/rules.h"
 
-#define BUCKETS 2048
 #define LONGEST_NAME 1024
 
-/*
- * Both tables are lists that only grow at the head, so readers take no lock. A kernel's record is
- * reused once the program has released it; OpenCL lets one thread at a time set its arguments.
- */
-
-/* What kernels of one name share. Some programs make a new kernel object for every launch. */
-struct family {
-    struct family *next;
-    const char *name;
-    const char *policy;
-    struct argument_history history[ARGUMENTS_MAX];
-};
-
+/* OpenCL lets one thread at a time set a kernel's arguments. */
 struct kernel {
-    struct kernel *next;
-    _Atomic cl_kernel handle; /* NULL while the record is free. */
     atomic_uint references;
-    const struct family *family;
+    const struct kernel_family *family;
     struct arguments arguments;
 };
 
-static struct family *_Atomic families[BUCKETS];
-static struct kernel *_Atomic kernels[BUCKETS];
+static struct hywait__map kernels;
 static const char *unknown_name;
-
-static size_t bucket_of(const void *pointer)
-{
-    return hywait__mix(0, (uintptr_t)pointer) % BUCKETS;
-}
-
-/* Two threads may each add the name; later calls all find the same one. */
-static struct family *find_family(const char *name)
-{
-    struct family *_Atomic *bucket = &families[bucket_of(name)];
-    struct family *family = *bucket;
-    while (family && family->name != name)
-        family = family->next;
-    if (family || !(family = calloc(1, sizeof *family)))
-        return family;
-    family->name = name;
-    family->policy = rules_for_kernel(name);
-    while (!atomic_compare_exchange_weak(bucket, &family->next, family))
-        continue;
-    return family;
-}
 
 static inline struct kernel *find_kernel(cl_kernel handle)
 {
-    struct kernel *kernel = atomic_load_explicit(&kernels[bucket_of(handle)], memory_order_acquire);
-    while (kernel && atomic_load_explicit(&kernel->handle, memory_order_relaxed) != handle)
-        kernel = kernel->next;
-    return handle ? kernel : NULL;
+    return hywait__map_get(&kernels, handle);
 }
 
 static struct kernel *claim_record(cl_kernel handle)
 {
-    struct kernel *_Atomic *bucket = &kernels[bucket_of(handle)];
     struct kernel *kernel = find_kernel(handle); /* Stale, if it was released beneath the layer. */
-    if (kernel)
+    if (kernel || !(kernel = malloc(sizeof *kernel)) || hywait__map_put(&kernels, handle, kernel))
         return kernel;
-    for (kernel = *bucket; kernel; kernel = kernel->next)
-        if (atomic_compare_exchange_strong(&kernel->handle, &(cl_kernel){NULL}, handle))
-            return kernel;
-    kernel = calloc(1, sizeof *kernel);
-    if (!kernel)
-        return NULL;
-    atomic_init(&kernel->handle, handle);
-    while (!atomic_compare_exchange_weak(bucket, &kernel->next, kernel))
-        continue;
-    return kernel;
+    free(kernel);
+    return NULL;
 }
 
 /* Without memory the kernel stays unknown, and its launches are noted under one name. */
@@ -89,7 +39,7 @@ static struct kernel *track(cl_kernel handle)
     if (!handle || hywait__cl.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, sizeof name - 1,
                                               name, NULL) != CL_SUCCESS)
         return NULL;
-    struct family *family = find_family(hywait__intern(name));
+    struct kernel_family *family = kernel_family_named(name);
     struct kernel *kernel = family ? claim_record(handle) : NULL;
     if (kernel) {
         kernel->references = 1;
@@ -139,7 +89,7 @@ static cl_int release_kernel(cl_kernel handle)
     /* The record goes first: the driver may give the address to another thread at once. */
     struct kernel *kernel = find_kernel(handle);
     if (kernel && atomic_fetch_sub(&kernel->references, 1) == 1)
-        kernel->handle = NULL;
+        free(hywait__map_remove(&kernels, handle));
     return hywait__cl.clReleaseKernel(handle);
 }
 
@@ -193,7 +143,6 @@ static cl_int launch_task(cl_command_queue handle, cl_kernel kernel, cl_uint wai
 
 void intercept_kernels(cl_icd_dispatch *table)
 {
-    arguments_start();
     unknown_name = hywait__intern("(unknown kernel)");
     table->clCreateKernel = create_kernel;
     table->clCreateKernelsInProgram = create_kernels;

@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TOOLS_DROPIN_OPENCL_LAYER_H
 #define HYWAIT_TOOLS_DROPIN_OPENCL_LAYER_H
 
-#include "engine/opencl/cl.h"
+#include "engine/opencl/source.h"
 
 /* Asks the driver for a value of fixed size. True if it answered. */
 #define GET(call, object, name, value) \

@@ -8,11 +8,11 @@
 
 #include <errno.h>
 
-#include "engine/os/os.h"
-#include "tools/dropin/opencl/accounts.h"
+#include "engine/internal.h"
+#include "tools/dropin/accounts.h"
 #include "tools/dropin/opencl/hazards.h"
 #include "tools/dropin/opencl/layer.h"
-#include "tools/dropin/opencl/queues.h"
+#include "tools/dropin/opencl/waits.h"
 
 #define USE_SLOTS 4096
 #define HAS_PARTS 1                /* Added to a handle. Its sub-buffers put off the freeing. */
@@ -25,7 +25,7 @@ struct release {
     uint64_t key;
     size_t queue_count, marker_count;
     struct layer_queue *queues[MAX_QUEUES];
-    cl_event markers[MAX_QUEUES];
+    void *markers[MAX_QUEUES];
     cl_int result;
 };
 
@@ -75,10 +75,18 @@ static void enqueue_markers(struct release *release)
 {
     for (size_t i = 0; i < release->queue_count; i++) {
         const struct layer_queue *queue = release->queues[i];
-        if (hywait__driver_mark(queue->engine->driver, queue->handle, &release->markers[i], NULL))
+        if (hywait__driver_mark(queue->stream.queue->driver, queue->handle, &release->markers[i],
+                                NULL))
             return;
         release->marker_count++;
     }
+}
+
+static int find_marker(const void *argument, size_t index, struct hywait__target *target)
+{
+    const struct release *release = argument;
+    *target = hywait__target_on(release->queues[index]->stream.queue, release->markers[index]);
+    return 0;
 }
 
 /* True if they were all reached in time. */
@@ -88,10 +96,12 @@ static bool await_markers(const struct release *release, int64_t patience_ns)
         return false;
     struct hywait__work work = command_work(COMMAND_MARKER, 0);
     for (size_t i = 0; i < release->marker_count; i++)
-        hywait__queue_note(release->queues[i]->engine, &work, release->markers[i]);
-    struct hywait_options options = options_for_queue(release->queues[0]);
-    return hywait_wait_all(release->marker_count, release->markers, hywait_after(patience_ns),
-                           &options, NULL) == 0;
+        hywait__queue_note(release->queues[i]->stream.queue, &work, release->markers[i]);
+    struct hywait__request request;
+    request_for_stream(&release->queues[0]->stream, &request);
+    request.deadline_ns = hywait_after(patience_ns);
+    const struct hywait__events list = {release->marker_count, release, find_marker};
+    return hywait__wait_all(&list, &request, NULL) == 0;
 }
 
 /* Returns how long it took. */
@@ -126,10 +136,20 @@ static void sleep_in_front(struct release *release)
     enqueue_markers(release);
     bool reached = await_markers(release, HYWAIT__SECOND + 4 * longest_stall_ns);
     int64_t waited_ns = hywait__now() - started_ns, took_ns = make_call(release);
-    account_end_wait(release->queues[0]->handle, booked_ns);
+    end_wait(queue_hold(release->queues[0]), booked_ns);
     /* A release that is slow by itself may only have seemed to wait for brief work. */
     if (!reached || (took_ns >= STALL_NS && took_ns > 4 * waited_ns))
         stall_forget(&stalls, release->key);
+}
+
+/* A driver that is left alone shows here too whether it spins. */
+static void measure(struct release *release, size_t size)
+{
+    struct hywait__driver *driver = release->queues[0]->stream.queue->driver;
+    struct hywait__block block = {.own_work_ns = (int64_t)size};
+    hywait__driver_begin_block(driver, &block);
+    make_call(release);
+    hywait__driver_end_block(driver, &block, release->result == CL_SUCCESS);
 }
 
 static cl_int release_in_context(cl_mem memory, cl_context context, size_t size)
@@ -139,7 +159,10 @@ static cl_int release_in_context(cl_mem memory, cl_context context, size_t size)
     release.queue_count = queues_hold_busy(context, release.queues, MAX_QUEUES);
     if (!release.queue_count)
         return hywait__cl.clReleaseMemObject(memory);
-    (stall_is_expected(&stalls, release.key) ? sleep_in_front : probe)(&release);
+    if (stream_is_left_alone(&release.queues[0]->stream))
+        measure(&release, size);
+    else
+        (stall_is_expected(&stalls, release.key) ? sleep_in_front : probe)(&release);
     for (size_t i = 0; i < release.marker_count; i++)
         hywait__cl.clReleaseEvent(release.markers[i]);
     for (size_t i = 0; i < release.queue_count; i++)

@@ -1,6 +1,6 @@
 #include "tools/dropin/opencl/splitting.h"
 
-#include "engine/os/os.h"
+#include "engine/internal.h"
 
 #define LONG_NS (2 * HYWAIT__MS) /* Below this, a wake-up alone costs over 1%. */
 #define FIRST_WHOLES 2           /* The very first pays for page faults. */

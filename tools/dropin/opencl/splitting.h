@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "engine/model/work.h"
+#include "engine/internal.h"
 
 #define SPLITTING_SLOTS 8
 

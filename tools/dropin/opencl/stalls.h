@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/os/os.h"
+#include "engine/internal.h"
 #include "tools/dropin/opencl/transfer.h"
 
 #define STALL_SLOTS 32

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "engine/opencl/cl.h"
+#include "engine/opencl/source.h"
 #include "tools/dropin/opencl/commands.h"
 
 enum transfer_shape {
@@ -40,6 +40,13 @@ struct transfer {
 static inline uint64_t transfer_size(const struct transfer *transfer)
 {
     return transfer->region ? region_size(transfer->region) : transfer->size;
+}
+
+/* At most. */
+static inline uint64_t transfer_bytes(const struct transfer *transfer)
+{
+    const uint64_t largest_pixel = 16;
+    return transfer_size(transfer) * (transfer->shape == SHAPE_IMAGE ? largest_pixel : 1);
 }
 
 /* True of a small blocking transfer with nothing ahead of it, which need only be passed on. */

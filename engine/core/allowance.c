@@ -1,0 +1,44 @@
+#include "engine/core/allowance.h"
+
+#include <math.h>
+
+/* The share of the time that may be lost at the default price. A lower price allows more. */
+#define SHARE 0.025
+#define SHARE_PRICE 10
+#define BURST_NS (5200 * HYWAIT__US) /* More than one longest sleep. */
+#define MOST_USED_NS (2 * BURST_NS)
+
+void hywait__allowance_charge(struct hywait__allowance *allowance,
+                              const struct hywait__outcome *outcome, double price, int64_t late_ns)
+{
+    const struct hywait_forecast *forecast = &outcome->expected.forecast;
+    double final_ns = hywait__final_at_ns(outcome);
+    /* A stall of the host would have delayed the driver's wait too. */
+    int64_t gap_ns =
+        outcome->notified || outcome->pending_ns == outcome->final_ns ? 0 : outcome->unpolled_ns;
+    /* A waiter that gives way polls too seldom for its estimate to be believed. */
+    late_ns = hywait__min(outcome->gave_way ? hywait__max(late_ns, gap_ns / 2) : late_ns, gap_ns);
+    if (gap_ns && hywait_forecast_done(forecast, final_ns) < 0.01 && forecast->count) {
+        late_ns = gap_ns + allowance->unproven_ns;
+        allowance->unproven_ns = 0;
+    } else {
+        allowance->unproven_ns =
+            2 * (double)gap_ns > final_ns ? allowance->unproven_ns + gap_ns : 0;
+    }
+    /* The driver's own wait would have had a transfer under way. */
+    if (outcome->transfers && outcome->pending_ns && !outcome->blocked)
+        late_ns += outcome->expected.final_call_ns;
+    double share = SHARE * fmax(SHARE_PRICE / price, 1);
+    /* Nor does a stall earn anything. */
+    double waited_ns = (double)(hywait__max(outcome->pending_ns - outcome->began_ns, 0) + gap_ns);
+    if (outcome->blocked)
+        waited_ns = fmin(waited_ns, 2 * (double)outcome->expected.median_ns);
+    double between_ns = (double)hywait__max(outcome->began_ns - allowance->used_at_ns, 0);
+    double earned_ns = share * (between_ns + waited_ns);
+    /* While the device has more to do, nothing is lost. */
+    double used_ns = fmax((double)allowance->used_ns - earned_ns, 0) +
+                     (double)hywait__max(late_ns - outcome->expected.backlog_ns, 0);
+    allowance->used_ns = (int64_t)fmin(used_ns, MOST_USED_NS * share / SHARE);
+    allowance->used_at_ns = outcome->returned_ns;
+    allowance->overdrawn = used_ns > BURST_NS * share / SHARE;
+}

@@ -1,0 +1,62 @@
+#include "tools/dropin/gate.h"
+
+#include "engine/internal.h"
+
+#define HEAD_START_NS (2 * HYWAIT__MS) /* Many times what an enqueue takes, even a cold one. */
+/* A holder that is so long overdue for its next poll is not coming back. */
+#define OVERDUE_NS (100 * HYWAIT__MS)
+
+void gate_wait(struct gate *gate)
+{
+    /* Set before the state is read; change_state does the reverse, so no wake-up is lost. */
+    gate->contended = true;
+    hywait_cancel_trigger(&gate->cancel);
+    if (gate->holder == hywait__thread_number())
+        return; /* A callback, run inside one of the holder's calls. */
+
+    int64_t now_ns = hywait__now();
+    int64_t give_up_ns = hywait__max(hywait__min(gate->cancel.busy_until_ns, now_ns) + OVERDUE_NS,
+                                     now_ns + HEAD_START_NS);
+    for (uint32_t state; (state = gate->state) != GATE_OPEN;) {
+        int64_t until_ns = state == GATE_AJAR ? gate->ajar_until_ns : give_up_ns;
+        if (hywait__now() < until_ns)
+            hywait__futex_sleep(&gate->state, state, until_ns);
+        else if (atomic_compare_exchange_strong(&gate->state, &state, GATE_OPEN))
+            return; /* A shared queue's gate is never shut again, so nobody need look at it. */
+    }
+}
+
+bool gate_shut(struct gate *gate)
+{
+    uint32_t open = GATE_OPEN;
+    if (gate->contended)
+        return false;
+    if (!atomic_compare_exchange_strong(&gate->state, &open, GATE_SHUT)) {
+        gate_wait(gate);
+        return false;
+    }
+    atomic_store_explicit(&gate->holder, hywait__thread_number(), memory_order_relaxed);
+    atomic_store_explicit(&gate->cancel.busy_until_ns, hywait__now(), memory_order_relaxed);
+    return true;
+}
+
+static void change_state(struct gate *gate, enum gate_state state)
+{
+    gate->state = state;
+    if (gate->contended)
+        hywait__futex_wake(&gate->state);
+}
+
+void gate_leave_ajar(struct gate *gate, bool head_start)
+{
+    /* The change of state publishes it. */
+    atomic_store_explicit(&gate->ajar_until_ns, head_start ? hywait__now() + HEAD_START_NS : 0,
+                          memory_order_relaxed);
+    change_state(gate, GATE_AJAR);
+}
+
+void gate_open(struct gate *gate)
+{
+    atomic_store_explicit(&gate->holder, 0, memory_order_relaxed);
+    change_state(gate, GATE_OPEN);
+}

@@ -1,0 +1,106 @@
+#include "tools/dropin/stream.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "tools/dropin/accounts.h"
+#include "tools/dropin/arguments.h"
+#include "tools/dropin/rules.h"
+#include "tools/dropin/settings.h"
+
+#define EVENT_POLICY_SLOTS 1024
+
+/* For rules on kernels. A collision or a race only gives one wait another policy. */
+static bool policies_follow_kernels;
+static struct event_policy {
+    const void *_Atomic event;
+    const char *_Atomic policy;
+} event_policies[EVENT_POLICY_SLOTS];
+
+static void start(void)
+{
+    HYWAIT__NO_CANCEL;
+    print_notices();
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        setting_read_variable(id);
+    policies_follow_kernels = rules_name_kernels();
+    arguments_start();
+    accounts_start();
+}
+
+void drop_in_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+}
+
+void stream_destroy(struct hywait__extension *extension)
+{
+    struct stream *stream = (struct stream *)extension;
+    account_close(stream->account);
+    free(stream);
+}
+
+struct stream *stream_open(const struct hywait__stream *description, size_t size,
+                           const char *device, const char *program_policy)
+{
+    static atomic_uint created;
+    unsigned index = atomic_fetch_add(&created, 1);
+    const char *policy = rules_for_queue(index, device);
+    if (!policy)
+        policy = setting_value(SETTING_POLICY) ? setting_value(SETTING_POLICY) : program_policy;
+    struct stream *stream = calloc(1, size);
+    if (!stream || hywait__attach(description, policy, &stream->queue) != 0) {
+        hywait__notice("queue %u is left to the driver: %s", index,
+                       stream ? hywait_last_error() : "out of memory");
+        free(stream);
+        return NULL;
+    }
+    stream->account = account_open(stream->queue, index, device, policy);
+    stream->extension.destroy = stream_destroy;
+    hywait__queue_extend(stream->queue, &stream->extension);
+    return stream;
+}
+
+static struct event_policy *slot_of(const void *event)
+{
+    return &event_policies[hywait__mix(0, (uintptr_t)event) % EVENT_POLICY_SLOTS];
+}
+
+static void remember_policy(struct stream *stream, const char *policy, const void *event)
+{
+    struct event_policy *slot = slot_of(event);
+    if (policy)
+        stream->kernel_policy = policy;
+    if (event && (policy || slot->event == event)) {
+        slot->event = event;
+        slot->policy = policy;
+    }
+}
+
+void stream_note(struct stream *stream, const struct hywait__work *work, const char *policy,
+                 void *event)
+{
+    atomic_store_explicit(&stream->pending, true, memory_order_relaxed);
+    if (policies_follow_kernels)
+        remember_policy(stream, policy, event);
+    hywait__queue_note(stream->queue, work, event);
+}
+
+void request_for_policy(const char *policy, struct hywait__request *request)
+{
+    const struct hywait_options options = {.size = sizeof options, .policy = policy};
+    hywait__read_options(request, HYWAIT_FOREVER, &options, NULL);
+}
+
+void request_for_stream(struct stream *stream, struct hywait__request *request)
+{
+    request_for_policy(
+        policies_follow_kernels ? atomic_exchange(&stream->kernel_policy, NULL) : NULL, request);
+}
+
+const char *policy_of_event(const void *event)
+{
+    const struct event_policy *slot = slot_of(event);
+    return policies_follow_kernels && slot->event == event ? slot->policy : NULL;
+}

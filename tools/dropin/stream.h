@@ -1,0 +1,53 @@
+/* The drop-in's record of one OpenCL queue or CUDA stream. Each API's own record begins with it. */
+#ifndef HYWAIT_TOOLS_DROPIN_STREAM_H
+#define HYWAIT_TOOLS_DROPIN_STREAM_H
+
+#include "tools/dropin/gate.h"
+
+/* It lives as long as its queue, so hold that through any call in which the program may drop it. */
+struct stream {
+    struct hywait__extension extension;
+    hywait_queue *queue;
+    struct gate gate;
+    atomic_bool pending;               /* Something was enqueued since the stream was last empty. */
+    const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
+    struct account *account;           /* NULL with no report. */
+};
+
+/* Reads the settings, once in a process, whichever API comes first. */
+void drop_in_start(void);
+
+/*
+ * Attaches a stream under the user's rules, or else the program's own choice of policy, and gives a
+ * zeroed record of that size. On failure it warns and gives NULL: the stream is left to the driver.
+ */
+struct stream *stream_open(const struct hywait__stream *description, size_t size,
+                           const char *device, const char *program_policy);
+
+void stream_destroy(struct hywait__extension *extension);
+
+/* NULL if the queue is NULL, or is not the drop-in's. */
+static inline struct stream *stream_of(hywait_queue *queue)
+{
+    return queue ? (struct stream *)hywait__queue_extension(queue, stream_destroy) : NULL;
+}
+
+/* Tells the engine of a command that the driver accepted, with its kernel's policy or NULL. */
+void stream_note(struct stream *stream, const struct hywait__work *work, const char *policy,
+                 void *event);
+
+/* The request for a wait that covers the whole stream, or under a kernel's policy, which may be
+ * NULL. */
+void request_for_stream(struct stream *stream, struct hywait__request *request);
+void request_for_policy(const char *policy, struct hywait__request *request);
+
+const char *policy_of_event(const void *event); /* Its kernel's, or NULL. */
+
+/* Whether the program's calls go straight to the driver, and are only measured. */
+static inline bool stream_is_left_alone(const struct stream *stream)
+{
+    return !stream->kernel_policy &&
+           hywait__queue_leaves_alone(stream->queue, stream->queue->driver);
+}
+
+#endif
