@@ -2,23 +2,37 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 include_directories(${PROJECT_SOURCE_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-# Registers a test command. Without abort_on_error, Criterion lets a leak pass.
+# Registers a test command. Without abort_on_error, Criterion lets a leak pass. A test that names no
+# driver gets PoCL, whatever else is installed.
 function(hywait_add_test name)
+  set(tsan_options halt_on_error=1:die_after_fork=0)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
-    "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=halt_on_error=1")
+    "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=${tsan_options};OCL_ICD_VENDORS=pocl.icd")
 endfunction()
 
-# hywait_add_suite(NAME SOURCES ... LIBRARIES ...): a Criterion suite. Criterion cannot start under
-# ThreadSanitizer, so there the suite is declared but neither built nor run.
+# Under ThreadSanitizer, where Criterion cannot start, support/runner stands in for it. These suites
+# are left out there, as they have one thread or run on PoCL:
+set(suites_without_tsan cli mailbox safety_simulated)
+# And these tests: the first line's have one thread, and the second's see the sanitizer's own.
+string(JOIN | tests_without_tsan
+  backlog/* budgets/* grammar/* learning/* properties/* timing/* tune/*
+  launcher/signal_dispositions_* port/nothing_wakes_*)
+
+# hywait_add_suite(NAME SOURCES ... LIBRARIES ...): a Criterion suite.
 function(hywait_add_suite name)
   cmake_parse_arguments(suite "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(test_${name} ${suite_SOURCES})
-  target_link_libraries(test_${name} PRIVATE PkgConfig::CRITERION ${suite_LIBRARIES})
-  if(HYWAIT_SANITIZE MATCHES thread)
+  if(NOT HYWAIT_SANITIZE MATCHES thread)
+    target_link_libraries(test_${name} PRIVATE PkgConfig::CRITERION ${suite_LIBRARIES})
+    hywait_add_test(${name} test_${name})
+    return()
+  endif()
+  target_link_libraries(test_${name} PRIVATE test_runner ${suite_LIBRARIES})
+  if(name IN_LIST suites_without_tsan)
     set_target_properties(test_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
   else()
-    hywait_add_test(${name} test_${name})
+    hywait_add_test(${name} test_${name} "!(${tests_without_tsan})")
   endif()
 endfunction()
 
