@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(hywait VERSION 0.1.0 LANGUAGES C
+project(hywait VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Wait for OpenCL events without burning a core")
 
 option(HYWAIT_TOOLS "Build the command, the drop-in, the simulated GPU and the man pages"
