@@ -16,8 +16,8 @@ there are only settings. Letter case and spaces around words do not matter, and
 an underscore may stand for a hyphen.
 
 Lateness is the time that a wait adds to the work's own. The first three policies
-choose a mechanism for each wait, to minimise CPU time + price x lateness. Where
-the driver's own wait sleeps and wakes well, they use that.
+choose a mechanism for each wait, to minimise CPU time + price x lateness. They use
+the driver's own wait unless it is known, or seen, to spin.
 
 *latency*
 	Price 1000. Is awake and spinning well before the work can end.
@@ -42,6 +42,15 @@ The others use one mechanism.
 *native*
 	The driver's own wait.
 
+# BOUNDS
+
+However wrong the forecast, a sleep that only a timer will end lasts no longer
+than the larger of a time and a share of the wait so far: 0.5 ms and 0.1% under
+*latency*, 25 ms and 10% under *power*, and 5 ms and 2% under the others.
+
+A queue may lose 2.5% of its time in all, plus 5.2 ms; more at a price below 10.
+Beyond that it distrusts its forecasts until time has made up for the loss.
+
 # SETTINGS
 
 A _time_ runs from 1us to 86400s, in *ns*, *us*, *ms* or *s*. A _share_ runs from
@@ -54,7 +63,9 @@ A _time_ runs from 1us to 86400s, in *ns*, *us*, *ms* or *s*. A _share_ runs fro
 	Warn of a wait that lasts longer, naming its queue and kernel.
 
 *io-uring*=*on*|*off*|*auto*
-	With *off*, no ring is ever set up, and a futex stands in.
+	With *on*, sleep in an io_uring; with *off*, never. With *auto* only *uring*
+	does, and a thread whose futex timers are coarse; and neither under a seccomp
+	filter. A futex always stands in.
 
 ## Budgets
 
@@ -71,7 +82,7 @@ statistics say when it cannot.
 	The share of one core that goes on waits and launches.
 
 *max-sleep*=_time_
-	The length of any one sleep.
+	The length of any one sleep. It replaces the policy's own bound.
 
 ## The driver
 
@@ -85,7 +96,8 @@ prints the right values. Each also takes *auto*.
 	Whether an event's status can be polled.
 
 *callbacks*=*prompt*|*late*
-	Whether the driver's callbacks may be used to wake a sleep.
+	Prompt callbacks may be used to wake a sleep. *hywait run* delivers late ones
+	itself.
 
 # EXAMPLES
 

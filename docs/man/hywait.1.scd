@@ -25,7 +25,8 @@ prints the version.
 # RUN
 
 Runs _program_ and its children with a layer in the OpenCL loader, which takes
-over *clFinish*, *clWaitForEvents* and every blocking enqueue. If the loader has
+over *clFinish*, *clWaitForEvents* and every blocking enqueue where the driver is
+known, or seen, to spin in them; and callbacks where they are late. If the loader has
 no layers, an installed one that has them is put in front, provided that it lists
 the same devices. Nothing is printed unless something is wrong.
 
@@ -147,3 +148,5 @@ hywait run --policy power --queue index:0=latency -- ./server
 # SEE ALSO
 
 *hywait-policy*(7), *hywait*(7)
+
+The manual and the examples are in _share/doc/hywait_, under the same prefix.

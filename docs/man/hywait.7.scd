@@ -55,9 +55,11 @@ aborts, and starts no thread until one is needed.
 A structure that begins with _size_ has it set by the caller, so that it can grow
 in later versions.
 
-It needs Linux. Where io_uring is refused, it sleeps on a futex instead. So do
-threads beyond the 64th to want a ring, as each ring takes a descriptor.
+It needs Linux. It is not linked to OpenCL, but uses the program's loader or else
+opens _libOpenCL.so.1_; without one, calls fail with *-ELIBACC*.
 
 # SEE ALSO
 
 *hywait*(1)
+
+The manual and the examples are in _share/doc/hywait_, under the same prefix.

@@ -40,7 +40,8 @@ the old one stays. *hywait_check_policy*() only checks one.
 The engine learns how long waits take with no help, and better when it knows
 what was enqueued. *hywait_enqueue_kernel*() is *clEnqueueNDRangeKernel*() with
 that report. Asking for the _event_ marks the kernel as one that will be waited
-for, so a driver that batches is flushed after it.
+for, so the queue may be flushed after it. After an error nothing was enqueued,
+except after *-EINPROGRESS*.
 
 *hywait_name_work*() names any other command that was just enqueued; _event_ may
 be NULL. Work of one name and size is expected to take alike times. _size_ is in
@@ -52,6 +53,12 @@ any unit that the time grows with, or 0.
 
 *-EEXIST*
 	The queue is attached already.
+
+*-EINPROGRESS*
+	The kernel was enqueued, but not the callback of *hywait_on_queue*(3).
+
+*-ELIBACC*
+	There is no OpenCL loader.
 
 *-EINVAL*
 	A bad argument or policy.

@@ -33,7 +33,7 @@ void hywait_port_destroy(hywait_port *port);
 
 A port collects the ends of events from any queue or context.
 *hywait_port_create*() makes one that the process's watcher thread serves. A
-threadless one looks at its events only when it is drained. A port made by
+threadless one polls its events only when it is drained. A port made by
 *hywait_port_create_uring*() posts each completion into the application's
 io_uring, as a CQE with the entry's _user_data_ and its status in _res_; that
 needs Linux 5.18.

@@ -23,8 +23,8 @@ const char *hywait_mechanism_name(enum hywait_mechanism mechanism);
 _index_ 0. Set _stats->size_ to *sizeof(struct hywait_stats)* first.
 
 The totals count waits and wake-ups; time waited, spun, slept and spent in the
-driver; CPU time; and lateness, as an estimate and as a bound. They also give the
-duration last expected, the budgets that are unmet, and the error with which
+driver; CPU time; and lateness, as an estimate and as a bound, in all and for the
+worst wait. They also give the duration last expected, the budgets that are unmet, and the error with which
 io_uring was refused. _hywait/stats.h_ describes each field.
 
 _chosen_ counts waits by the mechanism that they spent longest in.

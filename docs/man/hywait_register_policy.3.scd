@@ -30,9 +30,12 @@ double hywait_forecast_left(const struct hywait_forecast *forecast,
 
 A policy decides, and the engine waits. The policy's _decide_ function is given
 the situation and returns a step: a mechanism, and the time to keep it up until.
-The engine makes the step, looks at the work, and asks again if it is still
+The engine takes the step, polls the work, and asks again if it is still
 pending. The optional _configure_ takes settings that the engine does not know,
 and _learn_ is told each wait's outcome. _hywait/policy.h_ describes every field.
+
+The engine cuts each sleep to the larger of _max_gap_ns_ and _max_gap_share_ of the
+wait so far. Left at 0, they are 5 ms and 0.02.
 
 Each queue has 128 bytes of state for its policy, which start as zeros and may be
 copied. Calls for one queue never overlap. They must not block, nor call hywait
@@ -55,7 +58,8 @@ that then remains.
 # RETURN VALUE
 
 *hywait_register_policy*() returns 0, or a negative errno value whose cause
-*hywait_last_error*(3) describes.
+*hywait_last_error*(3) describes. A policy that was compiled against the headers
+of release 0.1 gives *-EINVAL*.
 
 # SEE ALSO
 

@@ -46,9 +46,8 @@ the event is pending.
 
 A deadline is a *CLOCK_MONOTONIC* time in nanoseconds, or *HYWAIT_FOREVER*.
 *hywait_after*() gives the one that lies _duration_ns_ from now. One that has
-passed, such as 0, looks once and returns. *hywait_finish*() waits on a marker, so
-it then times out the first time even on an idle queue, and may take up to 200 us
-when it succeeds.
+passed, such as 0, polls once and returns. *hywait_finish*() may then take up to
+200 us, to make sure that an idle queue is done.
 
 _options_ may be NULL. Otherwise set its _size_ to *sizeof(struct
 hywait_options)*. Its _policy_ replaces the queue's for this wait. Its _cancel_

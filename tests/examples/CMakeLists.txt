@@ -1,12 +1,15 @@
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
 add_executable(example_first_wait ${examples}/first-wait/first_wait.c)
+add_executable(example_plain ${examples}/drop-in/plain.c)
 add_library(example_most MODULE ${examples}/policy/most.c)
 target_link_libraries(example_first_wait PRIVATE hywait::hywait)
+target_link_libraries(example_plain PRIVATE OpenCL::OpenCL)
 target_link_libraries(example_most PRIVATE hywait::hywait)
 
-# It checks its result, so it needs PoCL, which is not clean under the sanitizers.
+# These run on PoCL, which is not clean under the sanitizers.
 if(NOT HYWAIT_SANITIZE)
   hywait_add_test(example_first_wait example_first_wait)
+  hywait_add_test(example_plain hywait_cli run -- $<TARGET_FILE:example_plain>)
 endif()
 
 hywait_add_test(example_policy hywait_cli run --plugin $<TARGET_FILE:example_most>

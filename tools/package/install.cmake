@@ -8,6 +8,11 @@ install(TARGETS hywait hywait_static EXPORT hywait-targets
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES CHANGELOG.md TYPE DOC)
+if(HYWAIT_TOOLS)
+  # In the checkout's layout, so that the links hold.
+  install(FILES README.md TYPE DOC)
+  install(DIRECTORY docs TYPE DOC PATTERN man EXCLUDE PATTERN __pycache__ EXCLUDE)
+endif()
 
 install(EXPORT hywait-targets NAMESPACE hywait:: DESTINATION ${cmake_dir})
 write_basic_package_version_file(hywait-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -20,5 +25,7 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTAL
   OUTPUT_VARIABLE libdir_from_prefix)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
   OUTPUT_VARIABLE includedir_from_prefix)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_DOCDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
+  OUTPUT_VARIABLE docdir_from_prefix)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/hywait.pc.in hywait.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/hywait.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

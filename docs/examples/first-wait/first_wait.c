@@ -11,10 +11,12 @@
 #include <stdlib.h>
 
 #define LAUNCHES 100
+#define TICKS 1000000
 
-static const char *source = "kernel void count(global uint *launches) {"
-                            "    for (volatile uint i = 0; i < 200000; i++) {}"
-                            "    launches[0]++;"
+/* The simulated GPU knows a kernel of this name, and takes a nanosecond for each tick. */
+static const char *source = "kernel void busy(global uint *out, uint ticks) {"
+                            "    for (volatile uint i = 0; i < ticks; i++) {}"
+                            "    out[0] = ticks;"
                             "}";
 
 static void run(cl_command_queue cl_queue, cl_kernel kernel, const char *policy)
@@ -46,23 +48,23 @@ int main(int argc, char **argv)
         clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL) != CL_SUCCESS)
         errx(EXIT_FAILURE, "there is no OpenCL device");
 
-    cl_uint launches = 0;
+    cl_uint ticks = TICKS, result = 0;
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_command_queue cl_queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
-    cl_mem total = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof launches, &launches, NULL);
+    cl_mem out = clCreateBuffer(context, CL_MEM_WRITE_ONLY, sizeof result, NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     clBuildProgram(program, 1, &device, "", NULL, NULL);
-    cl_kernel kernel = clCreateKernel(program, "count", NULL);
-    clSetKernelArg(kernel, 0, sizeof(cl_mem), &total);
+    cl_kernel kernel = clCreateKernel(program, "busy", NULL);
+    clSetKernelArg(kernel, 0, sizeof(cl_mem), &out);
+    clSetKernelArg(kernel, 1, sizeof ticks, &ticks);
 
     run(cl_queue, kernel, argc > 1 ? argv[1] : "balanced");
 
-    clEnqueueReadBuffer(cl_queue, total, CL_TRUE, 0, sizeof launches, &launches, 0, NULL, NULL);
-    printf("The device counted %u launches.\n", launches);
+    clEnqueueReadBuffer(cl_queue, out, CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL);
     clReleaseKernel(kernel);
     clReleaseProgram(program);
-    clReleaseMemObject(total);
+    clReleaseMemObject(out);
     clReleaseCommandQueue(cl_queue);
     clReleaseContext(context);
-    return launches == LAUNCHES ? EXIT_SUCCESS : EXIT_FAILURE;
+    return result == ticks ? EXIT_SUCCESS : EXIT_FAILURE;
 }

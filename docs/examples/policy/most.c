@@ -1,8 +1,7 @@
 /*
  * A policy that sleeps through most of the work's median duration, then spins.
  *
- *     cc -shared -fPIC -o most.so most.c $(pkg-config --cflags --libs hywait)
- *     hywait run --plugin most.so --policy most,share=0.8 --report -- ./program
+ * writing-a-policy.md shows how to build it, and how to compare it with the others.
  */
 #include <hywait/policy.h>
 
