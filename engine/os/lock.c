@@ -19,6 +19,7 @@ static void lock_contended(struct hywait__lock *lock, uint32_t own)
 {
     for (int spins = 0; spins < SPINS && atomic_load(&lock->word); spins++)
         hywait__relax();
+    int64_t until_ns = 0;
     for (int timeouts = 0;;) {
         uint32_t word = atomic_load(&lock->word);
         if (!word || timeouts == PATIENT_SLEEPS) {
@@ -26,9 +27,12 @@ static void lock_contended(struct hywait__lock *lock, uint32_t own)
                 return;
             timeouts = 0;
         } else if (atomic_compare_exchange_strong(&lock->word, &word, word | CONTENDED)) {
-            int64_t until_ns = hywait__now() + PATIENT_SLEEP_NS;
-            hywait__futex_sleep(&lock->word, word | CONTENDED, until_ns);
-            if (atomic_load(&lock->word) != (word | CONTENDED))
+            /* A signal does not start the sleep afresh, or a profiler's would make it endless. */
+            if (hywait__now() >= until_ns)
+                until_ns = hywait__now() + PATIENT_SLEEP_NS;
+            bool woken = hywait__futex_sleep(&lock->word, word | CONTENDED, until_ns);
+            /* A wake-up shows that the lock was let go, even if its holder has it again by now. */
+            if (woken || atomic_load(&lock->word) != (word | CONTENDED))
                 timeouts = 0;
             else if (hywait__now() >= until_ns)
                 timeouts++;

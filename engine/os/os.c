@@ -80,22 +80,24 @@ static void learn_slack(int64_t overshoot_ns)
     timers.is_coarse |= timers.very_late >= LATE_SLEEPS;
 }
 
-void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns)
+bool hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns)
 {
     if (simulated) {
         simulated->sleep(word, expected, until_ns, 1);
-        return;
+        return *word != expected;
     }
     /* The kernel fires a timer at the end of its slack, even if the time asked for has passed. */
     int64_t asked_ns =
         hywait__max(until_ns, DEFAULT_SLACK_NS) - (timers.lacks_slack ? 0 : DEFAULT_SLACK_NS);
     struct timespec asked = {asked_ns / HYWAIT__SECOND, asked_ns % HYWAIT__SECOND};
     int saved_errno = errno;
-    if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-                until_ns == HYWAIT_FOREVER ? NULL : &asked, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
-        errno == ETIMEDOUT)
+    long result = syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                          until_ns == HYWAIT_FOREVER ? NULL : &asked, NULL, FUTEX_BITSET_MATCH_ANY);
+    int error = result == 0 ? 0 : errno;
+    if (error == ETIMEDOUT)
         learn_slack(hywait__now() - until_ns);
     errno = saved_errno;
+    return error == 0 || error == EAGAIN;
 }
 
 bool hywait__futex_is_coarse(void)

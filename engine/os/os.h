@@ -39,9 +39,9 @@ int64_t hywait__thread_sleeps(void);
 
 /*
  * Sleeps while *word is expected. It makes up for the default timer slack by asking to be woken
- * that much sooner, and may return early for no reason.
+ * that much sooner, and may return early for no reason. True if it was woken, or the word differed.
  */
-void hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns);
+bool hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns);
 
 /* These are async-signal-safe. */
 void hywait__futex_wake(_Atomic uint32_t *word);
