@@ -17,13 +17,19 @@ enum stage {
     DONE
 };
 
+/* Apart from the inquiry, which is on a stack that its thread may leave with siglongjmp. */
+struct hywait__subscription {
+    struct hywait__waker *waker;
+    LIST_ENTRY(hywait__subscription) link;
+};
+
 struct hywait__helper_job {
     struct hywait__target target; /* Held until just after the job is done. */
     bool blocks;
     int64_t stalled_ns;
     enum stage stage;
     int32_t status;
-    LIST_HEAD(, hywait__inquiry) inquiries; /* Once done, it is freed with the last of them. */
+    LIST_HEAD(, hywait__subscription) subscriptions; /* Once done, it is freed with the last. */
     STAILQ_ENTRY(hywait__helper_job) link;
 };
 
@@ -78,11 +84,11 @@ static void run_job(struct hywait__helper_job *job)
     pool.unfinished_jobs--;
     target.driver->helper_jobs--;
     hywait__condition_broadcast(&pool.advanced);
-    for (struct hywait__inquiry *each = LIST_FIRST(&job->inquiries); each;
+    for (struct hywait__subscription *each = LIST_FIRST(&job->subscriptions); each;
          each = LIST_NEXT(each, link))
         if (each->waker)
             each->waker->wake(each->waker);
-    if (LIST_EMPTY(&job->inquiries))
+    if (LIST_EMPTY(&job->subscriptions))
         free(job);
     hywait__unlock(&pool.lock);
     hywait__target_drop(&target);
@@ -142,8 +148,10 @@ static void join_job(struct hywait__inquiry *inquiry, const struct hywait__targe
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
+    struct hywait__subscription *subscription = calloc(1, sizeof *subscription);
+    if (!subscription)
+        return;
     struct hywait__target held = hywait__target_hold(target);
-    struct hywait__waker *waker = inquiry->waker;
     hywait__lock(&pool.lock);
     struct hywait__helper_job *job = hywait__map_get(&pool.by_event, target->event);
     bool starts = !job && (job = start_job(&held));
@@ -151,16 +159,18 @@ static void join_job(struct hywait__inquiry *inquiry, const struct hywait__targe
         job->blocks |= blocks;
         job->stalled_ns = stalled_ns;
         inquiry->job = job;
-        LIST_INSERT_HEAD(&job->inquiries, inquiry, link);
+        inquiry->subscription = subscription;
+        LIST_INSERT_HEAD(&job->subscriptions, subscription, link);
     }
     if (starts) {
-        /* An answer that comes at once needs no wake-up, which would only cut a sleep short. */
-        inquiry->waker = NULL;
         await_stage(job, QUERYING, START_GRACE_NS);
         await_stage(job, BLOCKING, QUERY_GRACE_NS);
-        inquiry->waker = waker;
     }
+    /* Set only now: a wake-up for an answer that came at once would just cut a sleep short. */
+    subscription->waker = inquiry->waker;
     hywait__unlock(&pool.lock);
+    if (!job)
+        free(subscription);
     if (!starts)
         hywait__target_drop(&held);
 }
@@ -168,9 +178,10 @@ static void join_job(struct hywait__inquiry *inquiry, const struct hywait__targe
 static void leave_job(struct hywait__inquiry *inquiry)
 {
     struct hywait__helper_job *job = inquiry->job;
-    LIST_REMOVE(inquiry, link);
+    LIST_REMOVE(inquiry->subscription, link);
+    free(inquiry->subscription);
     inquiry->job = NULL;
-    if (job->stage == DONE && LIST_EMPTY(&job->inquiries))
+    if (job->stage == DONE && LIST_EMPTY(&job->subscriptions))
         free(job);
 }
 

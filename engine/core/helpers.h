@@ -9,11 +9,11 @@
 
 #include <sys/queue.h>
 
-/* One waiter's interest in a helper's answer. All zero has none. It must not move meanwhile. */
+/* One waiter's interest in a helper's answer. All zero has none. */
 struct hywait__inquiry {
     struct hywait__helper_job *job;
     struct hywait__waker *waker; /* Woken when the answer comes; may be NULL. */
-    LIST_ENTRY(hywait__inquiry) link;
+    struct hywait__subscription *subscription;
 };
 
 /*

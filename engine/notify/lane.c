@@ -49,6 +49,7 @@ void hywait__lane_stop_watching(struct hywait__lane *lane)
     hywait__target_drop(&lane->held);
     lane->watched = 0;
     lane->helpers = 0;
+    lane->overtaken = false;
 }
 
 int64_t hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *entry)
@@ -167,6 +168,24 @@ static int32_t poll_behind(struct hywait__lane *lane, const struct hywait__targe
     return status;
 }
 
+/*
+ * The first entry's status may lag, as when a helper thread brings it. So the first entry that
+ * seems to have overtaken it is left for the next audit.
+ */
+static bool is_overtaken(struct hywait__tracker *tracker, struct hywait__lane *lane,
+                         hywait_ticket by)
+{
+    if (hywait__watch_poll(&lane->watch))
+        return false;
+    if (lane->overtaken)
+        return true;
+    lane->overtaken = true;
+    hywait__lock(&tracker->lock);
+    lane->cursor = hywait__ticket_holder(&tracker->tickets, by);
+    hywait__unlock(&tracker->lock);
+    return false;
+}
+
 /* Polls the next entry behind the first, going from the last. False if the audit should stop. */
 static bool audit_one(struct hywait__tracker *tracker, struct hywait__lane *lane)
 {
@@ -184,7 +203,7 @@ static bool audit_one(struct hywait__tracker *tracker, struct hywait__lane *lane
 
     int32_t status = poll_behind(lane, &held);
     /* If the first has ended too, nothing is out of order, and the entries must leave in turn. */
-    bool in_turn = hywait__is_final(status) && hywait__watch_poll(&lane->watch);
+    bool in_turn = hywait__is_final(status) && !is_overtaken(tracker, lane, ticket);
     if (hywait__is_final(status) && !in_turn)
         complete(tracker, ticket, confirmed(status, held.driver->source->block(held.event)));
     hywait__target_drop(&held);

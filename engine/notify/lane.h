@@ -32,6 +32,7 @@ struct hywait__lane {
     hywait_ticket watched;      /* The entry that the watch is for, or 0 if there is no watch. */
     struct hywait__target held; /* Its own hold, as that entry can be cancelled meanwhile. */
     int64_t audited_ns;
+    bool overtaken;   /* An earlier audit during this watch found that an entry behind had ended. */
     unsigned helpers; /* Waits that audits have asked of helper threads during this watch. */
     struct hywait__watch watch;
 };

@@ -148,6 +148,9 @@ int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *e
                         const struct hywait__target *target, hywait_ticket *ticket)
 {
     entry->target = hywait__target_hold(target);
+    /* This comes first: once the entry is in, its callback may run, and release the stream. */
+    if (target->in_order && hywait__map_get(&tracker->by_stream, target->stream))
+        flush_behind(target);
     hywait__lock(&tracker->lock);
     struct hywait__lane *lane =
         target->in_order ? hywait__map_get(&tracker->by_stream, target->stream) : NULL;
@@ -158,8 +161,6 @@ int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *e
     hywait__unlock(&tracker->lock);
     if (!lane)
         error = start_lane(tracker, entry, ticket);
-    else if (!error)
-        flush_behind(target);
     if (error)
         hywait__target_drop(&entry->target);
     if (by_ns != HYWAIT_FOREVER)
