@@ -188,11 +188,12 @@ static cl_int set_completion_callback(struct layer_queue *queue, cl_event event,
     /* The watcher would flush, and an unknown driver's flush might wait for the user event. */
     if (is_judged && user_events_are_unset())
         return hywait__cl.clSetEventCallback(event, CL_COMPLETE, program.function, program.data);
-    if (hywait__driver_callbacks(driver, engine->prompt_callbacks) == HYWAIT__NO &&
-        take_over(event, program)) {
+    if (hywait__driver_callbacks(driver, engine->prompt_callbacks) == HYWAIT__NO) {
+        /* The sample comes first, as the program's callback may release the event at once. */
         if (is_judged)
             register_with_driver(queue, event, (struct registration){0});
-        return CL_SUCCESS;
+        if (take_over(event, program))
+            return CL_SUCCESS;
     }
     return is_judged
                ? register_with_driver(queue, event, program)
