@@ -11,6 +11,7 @@ target_link_libraries(layer_subject PRIVATE test_support)
 target_link_libraries(layer_random PRIVATE test_support)
 target_link_libraries(layer_with_library PRIVATE test_support hywait)
 add_library(layer_plugin MODULE plugin.c)
+add_library(layer_old_plugin MODULE old_plugin.c)
 
 # The mock forwards the few calls that the opener makes. The rest need only exist.
 file(READ ${OpenCL_INCLUDE_DIRS}/CL/cl.h header)
@@ -41,7 +42,7 @@ target_compile_definitions(test_layer PRIVATE HYWAIT_PATH="$<TARGET_FILE:hywait_
   LAYER_PATH="$<TARGET_FILE:hywait_layer>" SIMGPU_PATH="$<TARGET_FILE:simgpu>"
   PROGRAMS_PATH="${programs}" SYSTEM_LOADER="${OpenCL_LIBRARY}")
 add_dependencies(test_layer hywait_cli layer_subject layer_with_library layer_plugin layer_opener
-  layer_linked layer_bundling)
+  layer_linked layer_bundling layer_old_plugin)
 
 set(compare_random ${CMAKE_CURRENT_SOURCE_DIR}/compare-random $<TARGET_FILE:hywait_cli>
   $<TARGET_FILE:layer_random>)

@@ -77,6 +77,7 @@ Test(settings, a_wrong_option_stops_the_launcher_and_is_quoted)
         {"--queue spin", "SELECTOR=SPEC"},
         {"--queue 0=turbo", "turbo"},
         {"--plugin missing.so", "missing.so"},
+        {"--plugin \"$BIN/liblayer_old_plugin.so\"", "built for hywait 0.1: compile it again"},
         {"--plugin \"$SIMGPU\"", "hywait_plugin"},
         {"--report=missing/file", "missing/file"},
         {"--report=", "FILE"},
