@@ -1,6 +1,8 @@
 /* Order, lifetimes and errors, as the specification has them. */
 #include "tests/support/check.h"
 
+#include <criterion/redirect.h>
+
 static struct rig rig;
 
 static void open_rig(void)
@@ -91,8 +93,11 @@ Test(calls, kernels_take_their_ticks)
     clReleaseMemObject(schedule);
 }
 
-Test(calls, unknown_kernels_run_briefly)
+#define CANNOT_TELL(name) SIMGPU_PLATFORM_NAME ": cannot tell how long kernel " name " takes: "
+
+Test(calls, unknown_kernels_run_briefly_with_one_warning)
 {
+    cr_redirect_stderr();
     const char *source =
         "#define ENTRY kernel\n"
         "__kernel __attribute__((x(1, 2))) void plain(void) {} /* kernel void no() */"
@@ -108,6 +113,36 @@ Test(calls, unknown_kernels_run_briefly)
     cr_assert_null(clCreateKernel(program, "no", &error));
     CHECK_EQUAL(error, CL_INVALID_KERNEL_NAME);
     clReleaseProgram(program);
+    cr_assert_stderr_eq_str(CANNOT_TELL("plain") "it ends at once unless it is named and declared "
+                                                 "as busy...(global uint *out, uint ns)\n",
+                            "the warning");
+}
+
+static int64_t run_with_ticks(const char *source, const char *name, size_t size, const void *ticks)
+{
+    cl_program program = clCreateProgramWithSource(rig.context, 1, &source, NULL, NULL);
+    REQUIRE_OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    cl_kernel kernel = clCreateKernel(program, name, NULL);
+    REQUIRE_OK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &rig.out));
+    REQUIRE_OK(clSetKernelArg(kernel, 1, size, ticks));
+    int64_t took_ns = profiled_ns(kernel, 1);
+    clReleaseKernel(kernel);
+    clReleaseProgram(program);
+    return took_ns;
+}
+
+Test(calls, ticks_of_another_type_give_one_warning)
+{
+    const char *source = "kernel void busy_int(global uint *out, int ticks) {}"
+                         "kernel void busy_float(global uint *out, float ticks) {}"
+                         "kernel void busy_long(global uint *out, ulong ticks) {}";
+    cr_redirect_stderr();
+    CHECK_EQUAL(run_with_ticks(source, "busy_int", sizeof(cl_int), &(cl_int){MS}), MS);
+    CHECK_EQUAL(run_with_ticks(source, "busy_float", sizeof(cl_float), &(cl_float){MS}), 0);
+    CHECK_EQUAL(run_with_ticks(source, "busy_long", sizeof(cl_ulong), &(cl_ulong){MS}), 0);
+    cr_assert_stderr_eq_str(CANNOT_TELL("busy_float") "it ends at once, as its time in ns is not "
+                                                      "given by a 32-bit uint\n",
+                            "the warning");
 }
 
 static void count_call(cl_mem memory, void *calls)

@@ -122,8 +122,11 @@ cl_command_queue sim_create_queue(cl_context context, cl_device_id device,
                                   cl_command_queue_properties properties, size_t size,
                                   void (*clean_up)(void *));
 
-/* launch.c: makes a command, whose arguments are set, play the kernel of this name. */
-void sim_cast_kernel(struct sim_command *command, const char *name);
+/*
+ * launch.c: makes a command, whose arguments are set, play the kernel of this name. Returns the
+ * index of the argument that gives its duration, or 0 if none does.
+ */
+size_t sim_cast_kernel(struct sim_command *command, const char *name);
 
 /* wait.c */
 void sim_count_wait(bool blocked, bool sleeping, int64_t since_ns);

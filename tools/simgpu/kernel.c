@@ -65,7 +65,7 @@ static cl_int read_argument(enum sim_parameter kind, size_t size, const void *va
 {
     if (kind == SIM_UNKNOWN)
         return CL_SUCCESS;
-    if (size == 0 || (kind == SIM_WORD && size != sizeof(cl_uint)) ||
+    if (size == 0 || ((kind == SIM_WORD || kind == SIM_FLOAT) && size != sizeof(cl_uint)) ||
         (kind == SIM_POINTER && size != sizeof(cl_mem)))
         return CL_INVALID_ARG_SIZE;
     if (kind == SIM_POINTER) {
@@ -76,7 +76,8 @@ static cl_int read_argument(enum sim_parameter kind, size_t size, const void *va
     }
     if (!value != (kind == SIM_LOCAL))
         return CL_INVALID_ARG_VALUE;
-    if (value && size == sizeof argument->word)
+    argument->has_word = value && size == sizeof argument->word && kind != SIM_FLOAT;
+    if (argument->has_word)
         memcpy(&argument->word, value, size);
     return CL_SUCCESS;
 }

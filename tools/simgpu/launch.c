@@ -2,6 +2,7 @@
 #include "tools/simgpu/kernels.h"
 #include "tools/simgpu/program.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define LONGEST_KERNEL_NS (1000000 * HYWAIT__SECOND)
@@ -44,9 +45,20 @@ static bool starts_with(const char *name, const char *prefix)
     return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-void sim_cast_kernel(struct sim_command *command, const char *name)
+/* Once for each cause, as a real program may have thousands of such kernels. */
+static void warn_of_duration(bool *warned, const char *name, const char *cause)
+{
+    if (!*warned)
+        fprintf(stderr, "%s: cannot tell how long kernel %s takes: %s\n", SIMGPU_PLATFORM_NAME,
+                name, cause);
+    *warned = true;
+}
+
+size_t sim_cast_kernel(struct sim_command *command, const char *name)
 {
     static uint64_t launches;
+    static bool warned;
+    size_t ticks_index = 0;
     const cl_uint *values = command->kernel.values;
     if (starts_with(name, "busy_scheduled")) {
         command->on_start = take_from_schedule;
@@ -55,20 +67,28 @@ void sim_cast_kernel(struct sim_command *command, const char *name)
         double ticks = values[0] * items;
         command->duration_ns = ticks < LONGEST_KERNEL_NS ? (int64_t)ticks : LONGEST_KERNEL_NS;
         command->on_end = write_ticks;
+        ticks_index = 1;
         if (starts_with(name, "failing") && (cl_int)values[1] < 0)
             command->outcome = (cl_int)values[1];
     } else if (starts_with(name, "transform")) {
         command->duration_ns = values[2];
         command->on_end = transform;
+        ticks_index = 3;
     } else {
         command->duration_ns = sim.costs.command_ns;
+        if (!starts_with(name, "empty"))
+            warn_of_duration(&warned, name,
+                             "it ends at once unless it is named and declared as "
+                             "busy...(global uint *out, uint ns)");
     }
     if (sim.quirks.fail_every && ++launches % sim.quirks.fail_every == 0)
         command->outcome = CL_OUT_OF_RESOURCES;
+    return ticks_index;
 }
 
 static struct sim_command describe_launch(cl_kernel kernel, size_t first_item, size_t item_count)
 {
+    static bool warned;
     const struct sim_argument *arguments = kernel->arguments;
     cl_mem memory = arguments[0].memory;
     size_t size = memory ? memory->size : sim_svm_room(kernel->program->context, arguments[0].svm);
@@ -79,7 +99,10 @@ static struct sim_command describe_launch(cl_kernel kernel, size_t first_item, s
                    .first_item = first_item,
                    .item_count = item_count,
                    .values = {arguments[1].word, arguments[2].word, arguments[3].word}}};
-    sim_cast_kernel(&command, kernel->signature->name);
+    size_t ticks_index = sim_cast_kernel(&command, kernel->signature->name);
+    if (ticks_index && !arguments[ticks_index].has_word)
+        warn_of_duration(&warned, kernel->signature->name,
+                         "it ends at once, as its time in ns is not given by a 32-bit uint");
     return command;
 }
 

@@ -8,6 +8,7 @@
 
 enum sim_parameter {
     SIM_WORD, /* A scalar of four bytes. */
+    SIM_FLOAT,
     SIM_VALUE,
     SIM_POINTER,
     SIM_LOCAL,
@@ -32,6 +33,7 @@ struct _cl_program {
 
 struct sim_argument {
     bool set;
+    bool has_word; /* It is an integer of four bytes. */
     cl_uint word;
     cl_mem memory;
     void *svm;

@@ -53,7 +53,7 @@ static bool read_parameter(struct token *token, enum sim_parameter *kind)
         if (is(token, "*") || is(token, "image2d_t"))
             *kind = local ? SIM_LOCAL : SIM_POINTER;
         else if (*kind == SIM_VALUE && (is(token, "uint") || is(token, "float")))
-            *kind = SIM_WORD;
+            *kind = is(token, "uint") ? SIM_WORD : SIM_FLOAT;
     }
     return present;
 }
