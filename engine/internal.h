@@ -7,6 +7,7 @@
 
 #include "engine/core/wait.h"
 #include "engine/model/sleep_cost.h"
+#include "engine/notify/feed.h"
 #include "engine/os/error.h"
 #include "engine/os/map.h"
 #include "engine/os/process.h"

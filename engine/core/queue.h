@@ -23,6 +23,7 @@ struct hywait__queue_state {
     bool has_stored;
     struct hywait__outcome stored; /* See record.h. */
     uint32_t draws;
+    int64_t awaited_ns;     /* See struct hywait__progress. */
     atomic_int uring_error; /* It needs no lock. */
     uint32_t user;          /* The last thread to enqueue or finish, or 0. */
     bool shared;            /* More than one has. */
@@ -125,6 +126,7 @@ void hywait__queue_note_flush(hywait_queue *queue);
 /* How many commands were noted, and how many of them are known to have ended. */
 struct hywait__progress {
     uint64_t noted, ended;
+    int64_t awaited_ns; /* The end of the last work that had not ended before its wait; or 0. */
 };
 struct hywait__progress hywait__queue_progress(hywait_queue *queue);
 

@@ -10,6 +10,7 @@
 /* and, with no warm-up, the next enqueue this many times as much as a marker. */
 #define ENQUEUE_COLD 2.5
 #define WORTH_A_SLEEP_NS (25 * HYWAIT__US) /* On the promptest hosts. */
+#define NO_WAIT_NS (100 * HYWAIT__US)      /* A cold marker may take this long on an idle queue. */
 #define GOLDEN_RATIO_32 2654435769U
 
 /* What the driver's call took after the end was known, or -1. */
@@ -104,6 +105,8 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
         if (expected->from_estimator && outcome->status == HYWAIT__COMPLETE && !outcome->stalled)
             update_estimator(&state->estimator, outcome, ended_ns);
     }
+    if (outcome->final_ns - outcome->began_ns > NO_WAIT_NS)
+        state->awaited_ns = outcome->final_ns;
     update_sleep_costs(outcome, ended_ns);
     hywait__tally(&state->tallies, outcome, late_ns);
     if (spec->policy->learn)

@@ -3,6 +3,8 @@
  * is then held on it. So it wakes once for most of a window, with the reserve still keeping the
  * device busy, and its lateness costs nothing.
  */
+#include "engine/notify/feed.h"
+
 #include <hywait/feed.h>
 
 #include "engine/core/catalogue.h"
@@ -116,7 +118,7 @@ static void pass_mark(struct hywait__feeder *feeder, const struct hywait__outcom
 }
 
 /* A policy that the user chose for promptness, or gave a budget, is obeyed as it is. */
-static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec)
+static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec, bool whatever_it_is)
 {
     hywait__lock(&queue->state->lock);
     *spec = queue->state->spec;
@@ -124,56 +126,64 @@ static bool relax_policy(hywait_queue *queue, struct hywait__spec *spec)
     bool relaxes = (spec->policy == &hywait__balanced || spec->policy == &hywait__power) &&
                    !hywait__has_budget(spec);
     spec->policy = &hywait__reserve;
-    return relaxes;
+    spec->max_late_ns = spec->max_slowdown = spec->max_cpu = 0;
+    return relaxes || whatever_it_is;
 }
 
-/* The pace's forecast replaces the estimator's, which would learn little from one late poll. */
-static void follow_pace(const struct hywait__feeder *feeder, struct hywait__terms *terms,
-                        struct hywait_forecast *forecast)
+/* It replaces the estimator's, which would learn little from one late poll. */
+static struct hywait_forecast forecast_of(const struct hywait__hold *hold)
 {
-    const struct hywait__lap *lap = &feeder->marks[feeder->oldest].lap;
-    int64_t now_ns = hywait__now();
-    int64_t left_ns = hywait__max(hywait__pace_poll_ns(&feeder->pace, lap) - now_ns, 0);
-    int64_t step_ns = hywait__pace_step_ns(&feeder->pace);
-    /* Until the steps are measured, a small part of their bound spaces the polls. */
-    terms->backlog_ns =
-        (feeder->steps - lap->steps) * (step_ns ? step_ns : feeder->pace.most_ns / 4);
-    terms->forecast = forecast;
-    *forecast = (struct hywait_forecast){
+    int64_t now_ns = hywait__now(), left_ns = hywait__max(hold->poll_ns - now_ns, 0);
+    return (struct hywait_forecast){
         .started_ns = now_ns,
         .count = 2,
-        .at_ns = {(float)hywait__max(left_ns - terms->backlog_ns / 3, 0), (float)(left_ns + 1)},
+        .at_ns = {(float)hywait__max(left_ns - hold->backlog_ns / 3, 0), (float)(left_ns + 1)},
         .done = {0, 0.75F},
     };
+}
+
+int hywait__hold(hywait_queue *queue, const struct hywait__hold *hold,
+                 const struct hywait__request *request, struct hywait__outcome *outcome)
+{
+    struct hywait__terms terms = request->terms;
+    struct hywait__spec relaxed;
+    const struct hywait_forecast forecast = forecast_of(hold);
+    if (!terms.policy && relax_policy(queue, &relaxed, hold->relaxes)) {
+        terms.policy = &relaxed;
+        terms.forecast = &forecast;
+        terms.backlog_ns = hold->backlog_ns;
+    }
+    struct hywait__watch watch, *watches = &watch;
+    struct hywait__target target = hywait__target_on(queue, hold->marker);
+    int error = hywait__watch_begin(&watch, &target, &terms);
+    if (error)
+        return error;
+    error = hywait__wait_loop(&watches, 1, request->deadline_ns, request->cancel);
+    hywait__watch_end(&watch);
+    *outcome = watch.outcome;
+    return error;
 }
 
 static int await_oldest_mark(hywait_queue *queue, struct hywait__feeder *feeder,
                              const struct hywait__request *request)
 {
-    struct hywait__terms terms = request->terms;
-    struct hywait__spec relaxed;
-    struct hywait_forecast forecast;
-    if (!terms.policy && relax_policy(queue, &relaxed)) {
-        terms.policy = &relaxed;
-        follow_pace(feeder, &terms, &forecast);
-    }
-    struct hywait__watch watch, *watches = &watch;
-    /* The timeline may not have been told of the steps behind the marker, so the watch cannot know.
-     */
+    /* The timeline may not know of the steps behind the marker, so the watch cannot. */
     int error = feeder->flushed < feeder->steps ? flush(queue, feeder, hywait__now()) : 0;
     if (error)
         return error;
-    struct hywait__target target = hywait__target_on(queue, feeder->marks[feeder->oldest].marker);
-    error = hywait__watch_begin(&watch, &target, &terms);
-    if (error)
-        return error;
+    const struct mark *mark = &feeder->marks[feeder->oldest];
+    int64_t step_ns = hywait__pace_step_ns(&feeder->pace);
+    /* Until the steps are measured, a small part of their bound spaces the polls. */
+    const struct hywait__hold hold = {mark->marker, hywait__pace_poll_ns(&feeder->pace, &mark->lap),
+                                      .backlog_ns = (feeder->steps - mark->lap.steps) *
+                                                    (step_ns ? step_ns : feeder->pace.most_ns / 4)};
+    struct hywait__outcome outcome;
     feeder->held = true;
-    error = hywait__wait_loop(&watches, 1, request->deadline_ns, request->cancel);
-    hywait__watch_end(&watch);
+    error = hywait__hold(queue, &hold, request, &outcome);
     if (error)
         return error;
-    pass_mark(feeder, &watch.outcome);
-    int32_t status = watch.outcome.status;
+    pass_mark(feeder, &outcome);
+    int32_t status = outcome.status;
     if (status == HYWAIT__COMPLETE)
         return 0;
     hywait__describe_error(status, "the queue's work failed with status %d", status);

@@ -37,6 +37,7 @@ void drop_in_start(void)
 void stream_destroy(struct hywait__extension *extension)
 {
     struct stream *stream = (struct stream *)extension;
+    flood_release_markers(stream);
     account_close(stream->account);
     free(stream);
 }

@@ -2,6 +2,7 @@
 #ifndef HYWAIT_TOOLS_DROPIN_STREAM_H
 #define HYWAIT_TOOLS_DROPIN_STREAM_H
 
+#include "tools/dropin/flood.h"
 #include "tools/dropin/gate.h"
 
 /* It lives as long as its queue, so hold that through any call in which the program may drop it. */
@@ -12,6 +13,7 @@ struct stream {
     atomic_bool pending;               /* Something was enqueued since the stream was last empty. */
     const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
     struct account *account;           /* NULL with no report. */
+    struct flood flood;
 };
 
 /* Reads the settings, once in a process, whichever API comes first. */
@@ -30,6 +32,13 @@ void stream_destroy(struct hywait__extension *extension);
 static inline struct stream *stream_of(hywait_queue *queue)
 {
     return queue ? (struct stream *)hywait__queue_extension(queue, stream_destroy) : NULL;
+}
+
+/* Before a call that must take its place behind those that other threads began earlier. */
+static inline void stream_enter(struct stream *stream)
+{
+    gate_pass(&stream->gate);
+    flood_enter(&stream->flood);
 }
 
 /* Tells the engine of a command that the driver accepted, with its kernel's policy or NULL. */

@@ -278,7 +278,7 @@ cl_int transfer_run(struct transfer *transfer)
     cl_int result = enqueue_unless_stalling(queue_hold(queue), transfer);
     if (result == CL_SUCCESS) {
         struct hywait__work work = command_work(transfer->kind, transfer_size(transfer));
-        queue_note(queue, &work, NULL, transfer->event);
+        queue_note_launch(queue, &work, NULL, transfer->event);
     }
     queue_drop(queue);
     return result;

@@ -17,7 +17,7 @@ static cl_int noted(cl_int result, struct layer_queue *queue, enum command_kind 
 {
     if (queue && result == CL_SUCCESS) {
         struct hywait__work work = command_work(kind, size);
-        queue_note(queue, &work, NULL, event);
+        queue_note_launch(queue, &work, NULL, event);
     }
     return result;
 }

@@ -116,7 +116,7 @@ static void note_launch(struct layer_queue *queue, cl_kernel handle, cl_uint dim
         hywait__kernel_work(kernel ? kernel->family->name : unknown_name, digest.steady, dimensions,
                             global_size, local_size);
     work.measures[1] = digest.measure;
-    queue_note(queue, &work, kernel ? kernel->family->policy : NULL, event);
+    queue_note_launch(queue, &work, kernel ? kernel->family->policy : NULL, event);
 }
 
 static cl_int launch(cl_command_queue handle, cl_kernel kernel, cl_uint dimensions,

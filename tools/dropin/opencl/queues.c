@@ -34,6 +34,12 @@ struct layer_queue *queue_hold_for_event(cl_event event)
     return (struct layer_queue *)stream;
 }
 
+bool queue_is_unsafe_to_mark(const struct layer_queue *queue)
+{
+    return user_events_are_unset() || queue->failures_seen != user_event_failures() ||
+           queue->reordered;
+}
+
 static void lock_list(void)
 {
     hywait__lock(&lock);

@@ -31,7 +31,7 @@ static inline struct layer_queue *queue_enter(cl_command_queue handle)
 {
     struct layer_queue *queue = queue_find(handle);
     if (queue)
-        gate_pass(&queue->stream.gate);
+        stream_enter(&queue->stream);
     return queue;
 }
 
@@ -50,6 +50,18 @@ static inline void queue_note(struct layer_queue *queue, const struct hywait__wo
 {
     atomic_store_explicit(&queue->may_stall_release, true, memory_order_relaxed);
     stream_note(&queue->stream, work, policy, event ? *event : NULL);
+}
+
+/* Whether a marker could wait for the program itself, or change what clFinish returns. */
+bool queue_is_unsafe_to_mark(const struct layer_queue *queue);
+
+/* Notes a command that was not asked to block, and may hold back a program that floods. */
+static inline void queue_note_launch(struct layer_queue *queue, const struct hywait__work *work,
+                                     const char *policy, const cl_event *event)
+{
+    queue_note(queue, work, policy, event);
+    if (flood_count(&queue->stream.flood))
+        flood_end_lap(&queue->stream, queue_is_unsafe_to_mark(queue));
 }
 
 /* Starts the record of a queue that the driver made, which may be NULL. Returns the handle. */
