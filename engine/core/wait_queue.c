@@ -69,6 +69,11 @@ static struct hywait__marker swap_marker(hywait_queue *queue, struct hywait__mar
     return old;
 }
 
+static bool may_end_by(const struct hywait_forecast *forecast, int64_t time_ns)
+{
+    return (double)(time_ns - forecast->started_ns) >= hywait_forecast_time(forecast, 0);
+}
+
 /* Waits for the earlier marker, or for a new one; and keeps it if the wait gives up. */
 static int wait_for_marker(hywait_queue *queue, const struct hywait__request *request,
                            const struct hywait__marker *earlier, int64_t deadline_ns)
@@ -78,6 +83,11 @@ static int wait_for_marker(hywait_queue *queue, const struct hywait__request *re
     int error = hywait__watch_resume(&watch, &target, &request->terms, earlier);
     if (error)
         return error;
+    /* The queue may have fallen idle with nobody waiting. */
+    int64_t began_ns = watch.outcome.began_ns;
+    if (!earlier && deadline_ns <= began_ns &&
+        may_end_by(&watch.outcome.expected.forecast, began_ns + IDLE_MARKER_NS))
+        deadline_ns = began_ns + IDLE_MARKER_NS;
     error = hywait__wait_loop(&watches, 1, deadline_ns, request->cancel);
     hywait__watch_end(&watch);
 

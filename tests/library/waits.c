@@ -320,3 +320,27 @@ Test(waits, a_queue_may_be_released_from_inside_a_wait)
     cr_assert(hywait__cl.clFlush == clFlush);
     detach_and_close();
 }
+
+Test(waits, a_finish_that_only_polls_tells_an_idle_queue_from_a_busy_one)
+{
+    attach_simulated("", "balanced");
+    CHECK_EQUAL(hywait_finish(queue, 0, NULL), 0);
+    clReleaseEvent(launch(5 * MS));
+    rig_sleep(6 * MS);
+    CHECK_EQUAL(hywait_finish(queue, 0, NULL), 0);
+    for (int i = 0; i < 8; i++)
+        late_for(launch(5 * MS));
+
+    clReleaseEvent(launch(5 * MS));
+    REQUIRE_OK(clFinish(rig.queue));
+    CHECK_EQUAL(hywait_finish(queue, 0, NULL), 0);
+
+    clReleaseEvent(launch(5 * MS));
+    int64_t began_ns = rig_now();
+    CHECK_EQUAL(hywait_finish(queue, 0, NULL), -ETIMEDOUT);
+    CHECK_EQUAL(hywait_finish(queue, 0, NULL), -ETIMEDOUT);
+    cr_assert_lt(rig_now() - began_ns, 50 * US);
+    rig_sleep(6 * MS);
+    CHECK_EQUAL(hywait_finish(queue, 0, NULL), 0);
+    detach_and_close();
+}
