@@ -128,7 +128,7 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 *OPENCL_LAYERS*
 	Set it to the path of _libhywait-layer.so_, in the _hywait_ folder beside
-	the library, to use the layer without the launcher.
+	the library, to use the layer without *run*.
 
 # EXIT STATUS
 
