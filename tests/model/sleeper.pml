@@ -1,6 +1,7 @@
 /*
- * The sleep, wake and cancel protocol of engine/os/sleeper.c, ring.c and wait.c. Each statement is one
- * atomic access or system call of the code, and each inline bears its function's name.
+ * The sleep, wake and cancel protocol of engine/os/sleeper.c, engine/os/ring.c and engine/core/loop.c.
+ * Each statement is one atomic access or system call of the code, and most inlines bear their
+ * function's name.
  *
  * One thread makes WAITS waits. Each has one cause that is sure to come, from a thread that may
  * still be at work in later waits. No timer comes to the rescue: a sleep may end early, but may also
@@ -11,7 +12,7 @@
 #define WAITS 2 /* Three pass too, in 600 MB. */
 
 mtype = {AWAKE, WOKEN, ON_FUTEX, IN_RING};
-/* A driver's callback; hywait__wake_all, as from a helper thread; the token, in two ways. */
+/* A driver's callback or a helper thread; hywait__wake_all; the token, in two ways. */
 mtype = {CALLBACK, WAKE_ALL, TRIGGER, CANCEL_BY};
 #define has_token (cause == TRIGGER || cause == CANCEL_BY)
 
@@ -19,7 +20,7 @@ mtype = {CALLBACK, WAKE_ALL, TRIGGER, CANCEL_BY};
 mtype state = AWAKE;
 bool enrolled_token, watching;
 byte changes;
-bool asleep_too_long; /* asleep_until_ns lies beyond the time given to hywait__cancel_by. */
+bool asleep_too_long; /* busy_until_ns lies beyond the time given to hywait__cancel_by. */
 
 /* The kernel. */
 bool on_futex;
@@ -62,7 +63,7 @@ inline futex_sleep()
     fi
 }
 
-inline lie_down(how)
+inline fall_asleep(how)
 {
 #ifdef PLANT_SLEEP_WITHOUT_COMPARING
     atomic { state = how; was = AWAKE }
@@ -74,8 +75,8 @@ inline lie_down(how)
 inline sleep()
 {
     if
-    :: lie_down(ON_FUTEX); if :: was == AWAKE -> futex_sleep() :: else fi
-    :: lie_down(IN_RING); if :: was == AWAKE -> ring_sleep() :: else fi
+    :: fall_asleep(ON_FUTEX); if :: was == AWAKE -> futex_sleep() :: else fi
+    :: fall_asleep(IN_RING); if :: was == AWAKE -> ring_sleep() :: else fi
     fi;
 #ifndef PLANT_RESET_AFTER_TESTING
     state = AWAKE
@@ -160,7 +161,7 @@ proctype waker(byte wait, cause)
     fi
 }
 
-inline sleep_unless_triggered()
+inline take_step()
 {
     if
     :: cause == CANCEL_BY -> if :: brief = true :: brief = false fi; asleep_too_long = !brief
@@ -205,7 +206,7 @@ inline wait_loop()
             wake_if(at_once)
         :: else
         fi;
-        sleep_unless_triggered()
+        take_step()
     od;
     withdraw()
 }

@@ -1,21 +1,27 @@
 /*
- * How the two threads of engine/notify/watcher.c pass their roles, over the sleeper that sleeper.pml checks.
+ * How the threads of engine/notify/watcher.c start, pass their roles and leave, over the sleeper that
+ * sleeper.pml checks. Each inline bears its function's name.
  *
- * Threads add entries with callbacks. An entry ends, is cancelled by its thread, or stays pending
- * for ever; each thread waits until the watcher has taken up its entry, and for a callback that is
- * due. So a missed change or a stranded errand shows as a deadlock.
+ * Clients add entries with callbacks, and exit. An entry ends, is cancelled by its client, or stays
+ * pending. Then the process either exits, or must lose all its threads by itself. So a missed change,
+ * a stranded work item and a thread that stays all show as deadlocks.
+ *
+ * Each PLANT_ switch breaks the protocol in one place, and the search must then find that deadlock.
  */
-#define ADDERS 2
-#define CREW 2
+#define CLIENTS 2
+#define WORKERS 2
 
 mtype = {UNKNOWN, ADDED, WATCHED, ENDED, DELIVERED, CALLED};
-mtype entry[ADDERS] = UNKNOWN;
+mtype entry[CLIENTS] = UNKNOWN;
 
-bool locked, changed, watching, running_errands, interrupted;
-bool idle[CREW]; /* Waiting on the condition variable. */
+bool locked, changed, watching, working, stopping, stopped, interrupted;
+byte threads, clients;
+byte starting;      /* Threads that have been created, and have yet to run. */
+byte exited;        /* Clients. */
+bool idle[WORKERS]; /* Waiting on the condition variable. */
 
 #define any(stage) (entry[0] == stage || entry[1] == stage)
-#define errands_want_a_thread (any(DELIVERED) && !running_errands)
+#define work_wants_a_thread (any(DELIVERED) && !working)
 
 inline lock()
 {
@@ -32,50 +38,49 @@ inline signal()
     atomic { if :: idle[0] -> idle[0] = false :: idle[1] -> idle[1] = false :: else fi }
 }
 
-inline on_change()
+inline signal_if_flag()
 {
-    lock();
-    changed = true;
-    flag = watching;
-    unlock();
-    if :: flag -> interrupted = true :: else -> signal() fi
+    atomic { if :: flag -> signal() :: else fi; flag = false }
 }
 
-/* hywait__watcher_send, for an entry whose ticket this thread has revoked. */
+inline on_change()
+{
+    atomic { lock(); changed = true; flag = watching; unlock() };
+    atomic { if :: flag -> interrupted = true :: else -> signal() fi; flag = false }
+}
+
+/* For an entry whose ticket this thread has revoked. */
 inline send(which, is_watcher)
 {
-    lock();
-    entry[which] = DELIVERED;
-    flag = !is_watcher && !running_errands;
-    unlock();
-    if :: flag -> signal() :: else fi
+    atomic { lock(); entry[which] = DELIVERED; flag = !is_watcher && !working; unlock() };
+    signal_if_flag()
+}
+
+inline serve(closes)
+{
+    for (i : 0 .. CLIENTS - 1) {
+        if
+        :: atomic { entry[i] == ADDED && !closes -> entry[i] = WATCHED }
+        :: entry[i] == ENDED || (closes && (entry[i] == ADDED || entry[i] == WATCHED)) ->
+            send(i, true)
+        :: else
+        fi
+    };
+    i = 0
 }
 
 inline serve_and_wait()
 {
-    for (i : 0 .. ADDERS - 1) {
-        if
-        :: atomic { entry[i] == ADDED -> entry[i] = WATCHED }
-        :: entry[i] == ENDED -> send(i, true)
-        :: else
-        fi
-    };
+    serve(false);
     pending = any(WATCHED) || any(ENDED);
-    if
-    :: pending ->
-        lock();
-        flag = errands_want_a_thread;
-        unlock();
-#ifndef PLANT_ERRANDS_NOT_HANDED_OVER
-        if :: flag -> signal() :: else fi;
+    atomic { lock(); flag = (pending || changed) && work_wants_a_thread; unlock() };
+#ifndef PLANT_WORK_NOT_PASSED_ON
+    signal_if_flag();
 #endif
 #ifdef PLANT_TOKEN_RESET_AFTER_THE_PASS
-        interrupted = false;
+    interrupted = false;
 #endif
-end_watching:
-        interrupted || any(ENDED)
-    :: else
-    fi
+    !pending || interrupted || any(ENDED)
 }
 
 inline watch()
@@ -84,58 +89,107 @@ inline watch()
     pending = true;
     do
 #ifdef PLANT_ROLE_LEFT_DESPITE_A_CHANGE
-    :: !pending -> changed = false; break
+    :: stopped || !pending -> changed = false; break
 #else
-    :: !pending && !changed -> break
+    :: stopped || (!pending && !changed) -> break
 #endif
     :: else ->
-        changed = false;
-        interrupted = false;
-        unlock();
-        serve_and_wait();
-        lock()
+        atomic { winds_up = stopping; changed = false; interrupted = false; unlock() };
+        if :: winds_up -> serve(true) :: else -> serve_and_wait() fi;
+        atomic { lock(); stopped = winds_up }
     od;
     watching = false
 }
 
-inline run_errand()
+inline run_work_item()
 {
-    if :: entry[0] == DELIVERED -> i = 0 :: entry[1] == DELIVERED -> i = 1 fi;
-    running_errands = true;
-    unlock();
-    entry[i] = CALLED;
-    lock();
-    running_errands = false
+    atomic {
+        if :: entry[0] == DELIVERED -> i = 0 :: entry[1] == DELIVERED -> i = 1 fi;
+        working = true;
+        unlock()
+    };
+    atomic { entry[i] = CALLED; i = 0 };
+    atomic { lock(); working = false }
 }
 
-active [CREW] proctype work()
+/* One process plays each thread that takes its place in turn. */
+active [WORKERS] proctype work()
 {
-    bool flag, pending;
+    bool flag, pending, winds_up;
     byte i;
+end_unstarted:
+    atomic { starting > 0 -> starting-- };
     lock();
     do
-    :: changed && !watching -> watch()
+    :: stopped && !work_wants_a_thread -> break
     :: else ->
         if
-        :: errands_want_a_thread -> run_errand()
+        :: changed && !watching && !stopped ->
+            if :: work_wants_a_thread -> signal() :: else fi;
+            watch()
         :: else ->
-            atomic { idle[_pid] = true; unlock() };
-end_idle:
-            !idle[_pid];
-            lock()
+            if
+            :: work_wants_a_thread -> run_work_item()
+#ifdef PLANT_THREADS_LEAVE_A_CLIENT
+            :: !work_wants_a_thread && !watching && !working -> break
+#else
+            :: !work_wants_a_thread && !clients && !watching && !working -> break
+#endif
+            :: else ->
+                atomic { idle[_pid] = true; unlock() };
+                !idle[_pid];
+                lock()
+            fi
         fi
-    od
+    od;
+    atomic { threads--; pending = false; unlock() };
+#ifndef PLANT_THREAD_LEAVES_IN_SILENCE
+    signal();
+#endif
+    goto end_unstarted
 }
 
-active [ADDERS] proctype add()
+inline start_threads()
+{
+    atomic { lock(); clients++; starting = starting + WORKERS - threads; threads = WORKERS; unlock() }
+}
+
+inline lose_client()
+{
+    atomic { lock(); clients--; unlock() };
+#ifndef PLANT_CLIENT_EXITS_IN_SILENCE
+    signal()
+#endif
+}
+
+inline stop()
+{
+    atomic { lock(); stopping = true; unlock() };
+    on_change()
+}
+
+active [CLIENTS] proctype client()
 {
     bool flag;
-    byte own = _pid - CREW;
+    byte own = _pid - WORKERS;
+    start_threads();
     entry[own] = ADDED;
     on_change();
     if
     :: true -> entry[own] == WATCHED
-    :: true -> entry[own] == WATCHED; entry[own] = ENDED; entry[own] == CALLED
-    :: entry[own] = UNKNOWN; send(own, false); on_change(); entry[own] == CALLED
-    fi
+    :: true -> entry[own] == WATCHED; entry[own] = ENDED
+    :: entry[own] = UNKNOWN; send(own, false); on_change()
+    fi;
+    if :: entry[own] != WATCHED -> entry[own] == CALLED :: true fi;
+    lose_client();
+    exited++
+}
+
+active proctype process()
+{
+    bool flag;
+    exited == CLIENTS;
+    if :: stop() :: !any(WATCHED) fi;
+    threads == 0;
+    entry[0] == CALLED && entry[1] == CALLED
 }
