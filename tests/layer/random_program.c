@@ -1,7 +1,7 @@
 /*
  * layer_random DRIVER FIRST_SEED COUNT: runs seeded random programs, and prints for each a digest
  * of every byte and return code that it saw. DRIVER is "pocl", "listed" for the loader's first
- * device, or habits of the simulated GPU.
+ * device, or quirks of the simulated GPU.
  *
  * Threads share the queues, but each has a buffer of its own and orders its own commands, so the
  * digest does not depend on timing.
@@ -274,8 +274,13 @@ static void *act(void *argument)
     return NULL;
 }
 
-static bool can_reorder(const struct rig *rig)
+/* Intel's runtime can deadlock by itself when several threads wait on one out-of-order queue. */
+static bool can_reorder(const struct rig *rig, size_t threads)
 {
+    char platform[256];
+    REQUIRE_OK(clGetPlatformInfo(rig->platform, CL_PLATFORM_NAME, sizeof platform, platform, NULL));
+    if (threads > 1 && strstr(platform, "Intel"))
+        return false;
     cl_command_queue_properties offered = 0;
     REQUIRE_OK(
         clGetDeviceInfo(rig->device, CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, NULL));
@@ -285,13 +290,13 @@ static bool can_reorder(const struct rig *rig)
 static uint64_t run_program(const struct rig *rig, uint64_t random)
 {
     struct program program = {.rig = rig, .queue_count = 1 + random_next(&random) % MAX_QUEUES};
+    size_t actor_count = 1 + random_next(&random) % MAX_THREADS;
     for (size_t i = 0; i < program.queue_count; i++) {
-        program.in_order[i] = random_next(&random) % 4 != 0 || !can_reorder(rig);
+        program.in_order[i] = random_next(&random) % 4 != 0 || !can_reorder(rig, actor_count);
         program.queues[i] =
             rig_queue(rig, program.in_order[i] ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     }
     struct actor actors[MAX_THREADS];
-    size_t actor_count = 1 + random_next(&random) % MAX_THREADS;
     for (size_t i = 0; i < actor_count; i++) {
         actors[i] = (struct actor){.program = &program, .random = random_next(&random)};
         REQUIRE_OK(pthread_create(&actors[i].thread, NULL, act, &actors[i]));
