@@ -8,7 +8,7 @@
  *
  * A duration is only ever known to lie between the last poll that said pending and the first that
  * said complete. Its sample is drawn from the forecast within that interval, never from the time of
- * the wake-up, so oversleeping teaches nothing false.
+ * the wake-up, so oversleeping does not bias it.
  */
 #ifndef HYWAIT_ENGINE_MODEL_MODEL_H
 #define HYWAIT_ENGINE_MODEL_MODEL_H

@@ -22,9 +22,9 @@ add_executable(faults_drop_in drop_in.c $<TARGET_OBJECTS:hywait_layer>)
 target_link_libraries(faults_drop_in PRIVATE fault_injection hywait_engine hywait_common
   ${CMAKE_DL_LIBS})
 
-function(add_fault_tests name habits policy)
+function(add_fault_tests name quirks policy)
   foreach(part library drop_in)
-    hywait_add_test(faults_${part}_${name} ${CMAKE_COMMAND} -E env HYWAIT_SIMGPU=${habits}
+    hywait_add_test(faults_${part}_${name} ${CMAKE_COMMAND} -E env HYWAIT_SIMGPU=${quirks}
       HYWAIT_POLICY=${policy} $<TARGET_FILE:faults_${part}>)
   endforeach()
 endfunction()

@@ -111,8 +111,7 @@ int fault_decide(const char *call, const void *place, const int *errors)
 
 static int count_others(void)
 {
-    return count_descriptors("") - count_descriptors(RING_DESCRIPTOR) -
-           count_descriptors("hywait-ledger");
+    return count_descriptors("") - count_descriptors(RING_DESCRIPTOR);
 }
 
 static _Noreturn void run_in_child(const struct script *script, int log_fd)

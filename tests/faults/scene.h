@@ -12,7 +12,7 @@
 extern struct rig rig;
 extern hywait_queue *queue;
 
-/* On the simulated GPU, with the environment's habits and policy. Faults strike in between. */
+/* On the simulated GPU, with the environment's quirks and policy. Faults strike in between. */
 void scene_open(void);
 void scene_close(void);
 

@@ -15,7 +15,7 @@ SUITE(pressure);
 #define PERIOD_US 100000
 #define PATIENCE_NS (30 * SECOND)
 /* What a trial of the driver finds depends on the machine's load, and is not under test here. */
-#define KNOWN_HABITS ",polling=works,driver-wait=spins"
+#define KNOWN_QUIRKS ",polling=works,driver-wait=spins"
 
 static char group[PATH_MAX];
 static atomic_int quota_notices;
@@ -120,7 +120,7 @@ static void run_two_threads(void)
 /* Left to itself, latency would spin through kernels this short. */
 TEST_EACH(pressure, the_hybrids_keep_within_half_a_core, 2)
 {
-    policy_of_two_threads = *each ? "latency" KNOWN_HABITS : "balanced" KNOWN_HABITS;
+    policy_of_two_threads = *each ? "latency" KNOWN_QUIRKS : "balanced" KNOWN_QUIRKS;
     CHECK_BETWEEN(run_under_quota(0.5, run_two_threads), 0, 0.2);
 }
 
@@ -164,7 +164,7 @@ Test(pressure, latency_gives_way_to_a_rival_for_its_core)
     CPU_ZERO(&core);
     CPU_SET((size_t)sched_getcpu(), &core);
     REQUIRE_OK(sched_setaffinity(0, sizeof core, &core));
-    attach_to(rig_open(""), "latency" KNOWN_HABITS);
+    attach_to(rig_open(""), "latency" KNOWN_QUIRKS);
     REQUIRE_OK(pthread_create(&rival, NULL, compete, NULL));
     int sleepy_waits = 0;
     for (int64_t until_ns = rig_now() + PATIENCE_NS; sleepy_waits < 20 && rig_now() < until_ns;) {

@@ -13,14 +13,14 @@ static struct {
     int count;
     int64_t when_ns;
     char text[256];
-} barks;
+} warnings;
 
 static void hear(const char *message, void *data)
 {
     (void)data;
-    barks.count++;
-    barks.when_ns = rig_now();
-    snprintf(barks.text, sizeof barks.text, "%s", message);
+    warnings.count++;
+    warnings.when_ns = rig_now();
+    snprintf(warnings.text, sizeof warnings.text, "%s", message);
 }
 
 static void wait_for_all(cl_event event)
@@ -64,15 +64,16 @@ TEST_EACH(watchdog, it_names_only_a_stuck_kernel_on_time_and_once, COUNT_OF(ways
     hywait_set_notice_handler(hear, NULL);
     cl_event quick = launch(WATCHDOG_NS / 2);
     ways[*each](quick);
-    CHECK_EQUAL(barks.count, 0);
+    CHECK_EQUAL(warnings.count, 0);
 
     cl_event slow = launch_named(queue, "busy_b", STUCK_NS, 1, NULL);
     int64_t began_ns = rig_now();
     ways[*each](slow);
     CHECK_EQUAL(rig_status(slow), CL_COMPLETE);
-    CHECK_EQUAL(barks.count, 1);
-    CHECK_BETWEEN(barks.when_ns - began_ns, WATCHDOG_NS, WATCHDOG_NS + MS);
-    cr_assert(strstr(barks.text, "queue 0") && strstr(barks.text, "busy_b"), "%s", barks.text);
+    CHECK_EQUAL(warnings.count, 1);
+    CHECK_BETWEEN(warnings.when_ns - began_ns, WATCHDOG_NS, WATCHDOG_NS + MS);
+    cr_assert(strstr(warnings.text, "queue 0") && strstr(warnings.text, "busy_b"), "%s",
+              warnings.text);
     release_all(2, (cl_event[]){quick, slow});
     detach_and_close();
 }

@@ -71,8 +71,8 @@ Test(launcher, signal_dispositions_and_descriptors_are_inherited_as_they_were)
     for (size_t i = 0; i < LAUNCHERS; i++) {
         assert_exit(
             shell(
-                "trap '' HUP; for look in 'grep ^Sig[BI] /proc/self/status' 'ls /proc/self/fd'; do "
-                "$look >stock; %s $look >ours; diff stock ours || exit 1; done",
+                "trap '' HUP; for show in 'grep ^Sig[BI] /proc/self/status' 'ls /proc/self/fd'; do "
+                "$show >stock; %s $show >ours; diff stock ours || exit 1; done",
                 launchers[i]),
             0);
     }

@@ -1,4 +1,4 @@
-/* layer_subject STORY [HABITS] [COUNT]: ordinary OpenCL programs that check their own results. */
+/* layer_subject STORY [QUIRKS] [COUNT]: ordinary OpenCL programs that check their own results. */
 #ifndef HYWAIT_TESTS_LAYER_SUBJECT_H
 #define HYWAIT_TESTS_LAYER_SUBJECT_H
 

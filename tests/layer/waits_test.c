@@ -5,9 +5,9 @@ SHELL_SUITE(waits);
 
 #define SUBJECT "\"$BIN/layer_subject\""
 
-static void assert_passes(const char *story_and_habits)
+static void assert_passes(const char *story_and_quirks)
 {
-    assert_silent(shell("\"$HYWAIT\" run -- " SUBJECT " %s", story_and_habits));
+    assert_silent(shell("\"$HYWAIT\" run -- " SUBJECT " %s", story_and_quirks));
 }
 
 Test(waits, every_blocking_call_sleeps_and_is_counted_once)
@@ -24,14 +24,14 @@ Test(waits, every_blocking_call_sleeps_and_is_counted_once)
     }
 }
 
-Test(waits, the_default_saves_cpu_under_each_habit)
+Test(waits, the_default_saves_cpu_under_each_quirk)
 {
-    static const char *const habits[] = {"spin-wait", "lazy", "batch", "publish-in-wait",
+    static const char *const quirks[] = {"spin-wait", "lazy", "batch", "publish-in-wait",
                                          "prompt-callbacks"};
-    for (size_t i = 0; i < sizeof habits / sizeof *habits; i++) {
-        assert_silent(shell("run " SUBJECT " read %s 20", habits[i]));
-        cr_assert_lt(reported_number("waiting_cpu_ns"), 20 * 20000000 / 2, "%s", habits[i]);
-        cr_assert_gt(reported_number("queues.0.slept_ns"), 0, "%s", habits[i]);
+    for (size_t i = 0; i < sizeof quirks / sizeof *quirks; i++) {
+        assert_silent(shell("run " SUBJECT " read %s 20", quirks[i]));
+        cr_assert_lt(reported_number("waiting_cpu_ns"), 20 * 20000000 / 2, "%s", quirks[i]);
+        cr_assert_gt(reported_number("queues.0.slept_ns"), 0, "%s", quirks[i]);
     }
 }
 

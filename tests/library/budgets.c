@@ -8,7 +8,7 @@ SUITE(budgets);
 
 static struct score under_budget(const char *policy, size_t shape)
 {
-    static const workload_fn shapes[SHAPES] = {steady, jittery, two_humped};
+    static const workload_fn shapes[SHAPES] = {steady, jittery, two_modes};
     attach_simulated("", policy);
     play(shapes[shape], 5 * MS, 300);
     struct score score = play(shapes[shape], 5 * MS, 1000);
@@ -88,10 +88,10 @@ Test(budgets, power_wakes_a_few_times_a_second_on_a_long_kernel)
     detach_and_close();
 }
 
-Test(budgets, power_sees_both_humps)
+Test(budgets, power_sees_both_modes)
 {
     attach_simulated("", "power");
-    play(two_humped, 5 * MS, 300);
-    CHECK_BETWEEN(play(two_humped, 5 * MS, 1000).late_ns, 0, MS / 2);
+    play(two_modes, 5 * MS, 300);
+    CHECK_BETWEEN(play(two_modes, 5 * MS, 1000).late_ns, 0, MS / 2);
     detach_and_close();
 }

@@ -72,9 +72,9 @@ Test(cancel, another_token_does_not_disturb_a_wait)
 }
 
 /* Only the cancel can end these waits: the work is behind a gate until afterwards. */
-static void cancel_each_kind(const char *habits, const char *policy, void (*arrange)(void))
+static void cancel_each_kind(const char *quirks, const char *policy, void (*arrange)(void))
 {
-    attach_to(rig_open(habits), policy);
+    attach_to(rig_open(quirks), policy);
     cl_event gate = rig_user_event(&rig);
     cl_event event = launch_named(queue, "busy", MS, 1, gate);
     for (size_t kind = 0; kind < KINDS; kind++) {

@@ -14,9 +14,9 @@ void attach_to(struct rig opened, const char *policy)
     cr_assert_eq(hywait_attach(rig.queue, policy, &queue), 0, "%s", hywait_last_error());
 }
 
-void attach_simulated(const char *habits, const char *policy)
+void attach_simulated(const char *quirks, const char *policy)
 {
-    attach_to(rig_open_simulated(habits, 1), policy);
+    attach_to(rig_open_simulated(quirks, 1), policy);
 }
 
 void detach_and_close(void)
@@ -98,7 +98,7 @@ int64_t jittery(int64_t scale_ns, uint64_t *seed)
            rig_random_between(seed, -spread_ns, spread_ns);
 }
 
-int64_t two_humped(int64_t scale_ns, uint64_t *seed)
+int64_t two_modes(int64_t scale_ns, uint64_t *seed)
 {
     return random_next(seed) % 2 ? scale_ns * 2 / 5 : scale_ns * 8 / 5;
 }

@@ -29,7 +29,7 @@ extern struct rig rig;
 extern hywait_queue *queue; /* rig.queue, attached. */
 
 void attach_to(struct rig opened, const char *policy);
-void attach_simulated(const char *habits, const char *policy);
+void attach_simulated(const char *quirks, const char *policy);
 void detach_and_close(void);
 
 /* Another queue of the rig's. */
@@ -63,7 +63,7 @@ struct score {
 typedef int64_t (*workload_fn)(int64_t scale_ns, uint64_t *seed);
 int64_t steady(int64_t scale_ns, uint64_t *seed);
 int64_t jittery(int64_t scale_ns, uint64_t *seed);
-int64_t two_humped(int64_t scale_ns, uint64_t *seed);
+int64_t two_modes(int64_t scale_ns, uint64_t *seed);
 struct score play(workload_fn workload, int64_t scale_ns, int rounds);
 
 #endif

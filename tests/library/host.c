@@ -13,7 +13,7 @@
 
 SUITE(host);
 
-/* With deadlines, so that the engine sleeps rather than hand over. */
+/* With deadlines, so that the engine sleeps rather than use the driver's wait. */
 static void run_kernels(int count)
 {
     for (int i = 0; i < count; i++) {

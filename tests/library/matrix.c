@@ -10,7 +10,7 @@
 #define MOST_LATE_NS (3 * MS)
 
 static const struct driver {
-    const char *habits; /* NULL for PoCL. */
+    const char *quirks; /* NULL for PoCL. */
     bool simulated_time;
     const char *settings;
 } drivers[] = {
@@ -161,10 +161,10 @@ static void timed_finish(void)
 
 static struct rig open_driver(void)
 {
-    if (!driver->habits)
+    if (!driver->quirks)
         return rig_open_pocl();
-    return driver->simulated_time ? rig_open_simulated(driver->habits, 1)
-                                  : rig_open(driver->habits);
+    return driver->simulated_time ? rig_open_simulated(driver->quirks, 1)
+                                  : rig_open(driver->quirks);
 }
 
 SUITE(matrix);
@@ -177,14 +177,14 @@ TEST_EACH(matrix, every_wait_gives_the_right_data_in_time, COUNT_OF(drivers) * P
     driver = &drivers[*each / POLICIES];
     snprintf(policy, sizeof policy, "%s%s", policies[*each % POLICIES], driver->settings);
     snprintf(label, sizeof label, "%s on \"%s\" in %s time", policy,
-             driver->habits ? driver->habits : "PoCL",
+             driver->quirks ? driver->quirks : "PoCL",
              driver->simulated_time ? "simulated" : "real");
     attach_to(open_driver(), policy);
     side = open_lane(policy, 0);
     /* Each policy meets the unknown driver with another kind of wait. */
     for (size_t i = 0; i < ROUNDS * COUNT_OF(waits); i++)
         waits[(*each + i) % COUNT_OF(waits)]();
-    if (rig.sim && !strstr(driver->habits, "prompt-callbacks"))
+    if (rig.sim && !strstr(driver->quirks, "prompt-callbacks"))
         CHECK(rig.sim->counters().callbacks == 0);
     close_lane(side);
     detach_and_close();

@@ -81,7 +81,7 @@ TEST_EACH(policies, prompt_callbacks_wake_a_sleeper, 2)
 {
     attach_simulated("prompt-callbacks",
                      *each ? "futex,callbacks=prompt" : "uring,callbacks=prompt");
-    struct score score = play(two_humped, 5 * MS, 100);
+    struct score score = play(two_modes, 5 * MS, 100);
     CHECK_EQUAL(rig.sim->counters().callbacks, 100);
     CHECK_BETWEEN(score.wakeups, 1, 2);
     CHECK_BETWEEN(score.late_ns, 0, 150 * US);
@@ -177,7 +177,7 @@ Test(policies, a_wrong_environment_gives_one_notice_and_the_default)
     detach_and_close();
 }
 
-/* A user's own policy: look every so many microseconds. */
+/* A user's own policy: poll every so many microseconds. */
 
 struct metronome {
     long beat_us;

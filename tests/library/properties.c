@@ -136,12 +136,12 @@ SUITE(properties);
 
 TEST_EACH(properties, every_answer_is_true_and_on_time, PROGRAMS)
 {
-    char habits[128];
+    char quirks[128];
     seed = *each;
-    snprintf(habits, sizeof habits, "%s,%s,%s,%s", pick(2) ? "sleep-wait" : "",
+    snprintf(quirks, sizeof quirks, "%s,%s,%s,%s", pick(2) ? "sleep-wait" : "",
              (const char *[]){"", "lazy", "batch"}[pick(3)], pick(2) ? "shared-device" : "",
              pick(3) ? "" : "coarse-timers");
-    attach_to(rig_open_simulated(habits, seed), NULL);
+    attach_to(rig_open_simulated(quirks, seed), NULL);
     for (size_t i = 0; i < LANES; i++)
         lanes[i] =
             open_lane(policies[pick(POLICIES)], i ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);

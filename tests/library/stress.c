@@ -90,12 +90,12 @@ static void meddle(uint64_t *seed)
     rig_sleep(rig_random_between(seed, 0, 100 * US));
 }
 
-static void stress(const char *habits, const char *policy_settings)
+static void stress(const char *quirks, const char *policy_settings)
 {
     pthread_t threads[WAITERS];
     uint64_t seeds[WAITERS + 1] = {1, 2, 3, 4};
     settings = policy_settings;
-    rig = rig_open(habits);
+    rig = rig_open(quirks);
     flicker = rig_queue(&rig, 0);
     REQUIRE_OK(hywait_attach(rig.queue, NULL, &shared));
     REQUIRE_OK(hywait_cancel_create(&token));
@@ -116,7 +116,7 @@ static void stress(const char *habits, const char *policy_settings)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        fprintf(stderr, "usage: %s HABITS [,SETTINGS]\n", argv[0]);
+        fprintf(stderr, "usage: %s QUIRKS [,SETTINGS]\n", argv[0]);
         return EXIT_FAILURE;
     }
     stress(argv[1], argc > 2 ? argv[2] : "");

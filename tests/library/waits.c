@@ -212,22 +212,22 @@ TEST_EACH(waits, a_stuck_queue_times_out_on_time_and_again, POLICIES)
     detach_and_close();
 }
 
-static void count_bark(const char *message, void *barks)
+static void count_warning(const char *message, void *warnings)
 {
-    *(int *)barks += strstr(message, "queue 0") && strstr(message, "busy_c");
+    *(int *)warnings += strstr(message, "queue 0") && strstr(message, "busy_c");
 }
 
 TEST_EACH(waits, the_watchdog_names_stuck_work_once_and_changes_nothing, POLICIES)
 {
     char policy[64];
-    int barks = 0;
+    int warnings = 0;
     snprintf(policy, sizeof policy, "%s,watchdog=50ms", policies[*each]);
-    hywait_set_notice_handler(count_bark, &barks);
+    hywait_set_notice_handler(count_warning, &warnings);
     attach_simulated("", policy);
     late_for(launch_named(queue, "busy_c", 40 * MS, 1, NULL));
-    CHECK_EQUAL(barks, 0);
+    CHECK_EQUAL(warnings, 0);
     late_for(launch_named(queue, "busy_c", 300 * MS, 1, NULL));
-    CHECK_EQUAL(barks, 1);
+    CHECK_EQUAL(warnings, 1);
     detach_and_close();
 }
 

@@ -77,7 +77,7 @@ Test(callback, a_slow_one_delays_no_descriptor)
     struct witness slow = {.hold = &released};
     observe(rig_run(&rig, rig.queue, MS), &slow);
     await_count(&slow.calls, 1);
-    hand_over(port, rig_run(&rig, rig.queue, MS), 1);
+    add_and_release(port, rig_run(&rig, rig.queue, MS), 1);
     expect_completion(port, 1, CL_COMPLETE);
     cr_assert_eq(slow.destructions, 0);
     released = 1;

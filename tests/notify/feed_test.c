@@ -10,9 +10,9 @@ TestSuite(feed, .timeout = 120);
 static struct rig rig;
 static hywait_queue *queue;
 
-static void set_up(const char *habits)
+static void set_up(const char *quirks)
 {
-    rig = rig_open_simulated(habits, 1);
+    rig = rig_open_simulated(quirks, 1);
     REQUIRE_OK(hywait_attach(rig.queue, NULL, &queue));
 }
 
@@ -53,12 +53,12 @@ static struct outcome produce(int64_t kernel_ns, int64_t duration_ns, bool hidde
                             (double)most_ns / (double)hywait__max(2 * kernel_ns, 5 * MS)};
 }
 
-static void meets_the_marks(const char *habits, bool hidden)
+static void meets_the_marks(const char *quirks, bool hidden)
 {
     static const int64_t lengths_us[] = {50, 130, 500, 1000, 1500, 2000, 3000, 5000, 20000};
     for (size_t i = 0; i < COUNT_OF(lengths_us); i++) {
         int us = (int)lengths_us[i];
-        set_up(habits);
+        set_up(quirks);
         cr_expect_leq(produce(us * US, 100 * MS, hidden).in_flight, 1.0, "%d us, at first", us);
         struct outcome outcome = produce(us * US, SECOND, hidden);
         cr_expect_geq(outcome.busy, 0.995, "%d us: %.4f busy", us, outcome.busy);

@@ -11,7 +11,7 @@ hywait_port *open_port(bool threadless)
     return port;
 }
 
-hywait_ticket hand_over(hywait_port *port, cl_event event, uint64_t user_data)
+hywait_ticket add_and_release(hywait_port *port, cl_event event, uint64_t user_data)
 {
     hywait_ticket ticket;
     REQUIRE_OK(hywait_port_add(port, event, user_data, &ticket));
@@ -31,11 +31,11 @@ struct hywait_completion next_completion(hywait_port *port)
     _Atomic uint32_t never_changes = 0;
     do {
         REQUIRE(hywait__now() < deadline_ns);
-        int64_t look_ns = hywait_port_next_look(port);
+        int64_t poll_ns = hywait_port_next_look(port);
         if (!hywait__os_is_simulated())
             REQUIRE(is_readable(hywait_port_fd(port), PATIENCE_MS));
-        else if (look_ns > hywait__now())
-            hywait__futex_sleep(&never_changes, 0, look_ns);
+        else if (poll_ns > hywait__now())
+            hywait__futex_sleep(&never_changes, 0, poll_ns);
     } while (hywait_port_drain(port, &completion, 1) != 1);
     return completion;
 }

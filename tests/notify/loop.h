@@ -12,11 +12,11 @@
 hywait_port *open_port(bool threadless);
 
 /* Adds the event and releases the caller's reference to it. */
-hywait_ticket hand_over(hywait_port *port, cl_event event, uint64_t user_data);
+hywait_ticket add_and_release(hywait_port *port, cl_event event, uint64_t user_data);
 
 bool is_readable(int fd, int timeout_ms);
 
-/* Polls the descriptor; or, in simulated time, sleeps until the port's next look. */
+/* Polls the descriptor; or, in simulated time, sleeps until the port's next poll. */
 struct hywait_completion next_completion(hywait_port *port);
 
 void expect_completion(hywait_port *port, uint64_t user_data, cl_int status);

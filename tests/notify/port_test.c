@@ -18,22 +18,22 @@
 TestSuite(port, .timeout = 120);
 
 struct setting {
-    char habits[40];
+    char quirks[40];
     bool threadless;
 };
 
 static struct criterion_test_params every_setting(void)
 {
-    static const char *habits[] = {"late-callbacks",
+    static const char *quirks[] = {"late-callbacks",
                                    "sleep-wait,prompt-callbacks",
                                    "lazy,batch",
                                    "status-in-wait",
                                    "blocking-query",
                                    "publish-in-wait",
                                    "prompt-callbacks,mute-failures"};
-    static struct setting settings[2 * COUNT_OF(habits)];
+    static struct setting settings[2 * COUNT_OF(quirks)];
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        snprintf(settings[i].habits, sizeof settings[i].habits, "%s", habits[i / 2]);
+        snprintf(settings[i].quirks, sizeof settings[i].quirks, "%s", quirks[i / 2]);
         settings[i].threadless = i % 2;
     }
     return cr_make_param_array(struct setting, settings, COUNT_OF(settings));
@@ -42,9 +42,9 @@ static struct criterion_test_params every_setting(void)
 static struct rig rig;
 static hywait_port *port;
 
-static void set_up(const char *habits, bool threadless)
+static void set_up(const char *quirks, bool threadless)
 {
-    rig = rig_open(habits);
+    rig = rig_open(quirks);
     port = open_port(threadless);
 }
 
@@ -65,7 +65,7 @@ static void tear_down(void)
     }                                                \
     ParameterizedTest(struct setting *s, port, name) \
     {                                                \
-        set_up(s->habits, s->threadless);            \
+        set_up(s->quirks, s->threadless);            \
         name();                                      \
         tear_down();                                 \
     }                                                \
@@ -79,7 +79,7 @@ IN_EVERY_SETTING(unflushed_reads_arrive_in_order_with_their_data)
         clReleaseEvent(rig_run(&rig, rig.queue, 5 * MS + i));
         REQUIRE_OK(clEnqueueReadBuffer(rig.queue, rig.out, CL_FALSE, 0, sizeof *ticks, &ticks[i], 0,
                                        NULL, &read));
-        hand_over(port, read, i);
+        add_and_release(port, read, i);
     }
     for (cl_uint i = 0; i < 3; i++) {
         expect_completion(port, i, CL_COMPLETE);
@@ -89,7 +89,7 @@ IN_EVERY_SETTING(unflushed_reads_arrive_in_order_with_their_data)
 
 IN_EVERY_SETTING(a_failure_comes_with_the_drivers_code)
 {
-    hand_over(port, rig_run_failing(&rig, rig.queue, MS, CL_OUT_OF_RESOURCES), 1);
+    add_and_release(port, rig_run_failing(&rig, rig.queue, MS, CL_OUT_OF_RESOURCES), 1);
     expect_completion(port, 1, CL_OUT_OF_RESOURCES);
     cl_event gate = rig_user_event(&rig);
     REQUIRE_OK(hywait_port_add(port, gate, 2, NULL));
@@ -101,9 +101,9 @@ IN_EVERY_SETTING(a_stuck_queue_holds_up_no_other)
 {
     cl_command_queue stuck = rig_queue(&rig, 0);
     cl_event gate = rig_user_event(&rig);
-    hand_over(port, rig_run_after(&rig, stuck, US, gate), 1);
-    hand_over(port, rig_run(&rig, stuck, US), 2);
-    hand_over(port, rig_run(&rig, rig.queue, 30 * MS), 3);
+    add_and_release(port, rig_run_after(&rig, stuck, US, gate), 1);
+    add_and_release(port, rig_run(&rig, stuck, US), 2);
+    add_and_release(port, rig_run(&rig, rig.queue, 30 * MS), 3);
     expect_completion(port, 3, CL_COMPLETE);
     open_gate(gate, CL_COMPLETE);
     expect_completion(port, 1, CL_COMPLETE);
@@ -116,9 +116,9 @@ IN_EVERY_SETTING(an_earlier_command_is_not_held_behind_a_stuck_one_that_was_adde
     cl_event gate = rig_user_event(&rig);
     cl_event earlier = rig_run(&rig, rig.queue, 2 * MS);
     clFlush(rig.queue);
-    hand_over(port, rig_run_after(&rig, rig.queue, US, gate), 2);
-    hand_over(port, earlier, 1);
-    hand_over(port, rig_run(&rig, rig.queue, US), 3);
+    add_and_release(port, rig_run_after(&rig, rig.queue, US, gate), 2);
+    add_and_release(port, earlier, 1);
+    add_and_release(port, rig_run(&rig, rig.queue, US), 3);
     expect_completion(port, 1, CL_COMPLETE);
     open_gate(gate, CL_COMPLETE);
     expect_completion(port, 2, CL_COMPLETE);
@@ -129,8 +129,8 @@ IN_EVERY_SETTING(an_out_of_order_queue_delivers_as_commands_end)
 {
     cl_command_queue queue = rig_queue(&rig, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     cl_event gate = rig_user_event(&rig);
-    hand_over(port, rig_run_after(&rig, queue, US, gate), 1);
-    hand_over(port, rig_run(&rig, queue, MS), 2);
+    add_and_release(port, rig_run_after(&rig, queue, US, gate), 1);
+    add_and_release(port, rig_run(&rig, queue, MS), 2);
     expect_completion(port, 2, CL_COMPLETE);
     open_gate(gate, CL_COMPLETE);
     expect_completion(port, 1, CL_COMPLETE);
@@ -142,7 +142,7 @@ IN_EVERY_SETTING(a_cancelled_entry_completes_once_and_spares_the_rest)
     cl_event gate = rig_user_event(&rig);
     hywait_ticket tickets[4];
     for (uint64_t i = 0; i < 4; i++)
-        tickets[i] = hand_over(port, rig_run_after(&rig, rig.queue, US, gate), i);
+        tickets[i] = add_and_release(port, rig_run_after(&rig, rig.queue, US, gate), i);
     for (uint64_t i = 0; i < 4; i += 2) {
         cr_assert_eq(hywait_port_cancel(port, tickets[2 - i]), 0);
         cr_assert_eq(hywait_port_cancel(port, tickets[2 - i]), -ENOENT);
@@ -191,7 +191,7 @@ IN_EVERY_SETTING(a_fed_queue_runs_no_further_ahead_than_two_long_kernels)
         cr_assert(i == 0 || rig.sim->end_ns(events[i - 1]) >= 0);
     }
     for (uint64_t i = 0; i < COUNT_OF(events); i++) {
-        hand_over(port, events[i], i);
+        add_and_release(port, events[i], i);
         expect_completion(port, i, CL_COMPLETE);
     }
     hywait_detach(queue);
@@ -209,7 +209,7 @@ Test(port, one_loop_serves_a_timer_while_kernels_are_pending)
             epoll_ctl(loop, EPOLL_CTL_ADD, fds[i], &(struct epoll_event){EPOLLIN, {.fd = fds[i]}}));
     cl_event gate = rig_user_event(&rig);
     for (uint64_t i = 0; i < 3; i++)
-        hand_over(port, rig_run_after(&rig, rig.queue, 30 * MS, gate), i);
+        add_and_release(port, rig_run_after(&rig, rig.queue, 30 * MS, gate), i);
     for (uint64_t ticks = 0, done = 0, expired; done < 3;) {
         struct epoll_event ready;
         cr_assert_eq(epoll_wait(loop, &ready, 1, PATIENCE_MS), 1);
@@ -228,9 +228,9 @@ Test(port, serves_several_contexts_and_keeps_ports_apart)
     struct rig second = rig_open("");
     hywait_port *other = open_port(false);
     cl_event gate = rig_user_event(&rig);
-    hywait_ticket ticket = hand_over(port, rig_run_after(&rig, rig.queue, US, gate), 1);
-    hand_over(other, rig_run(&rig, rig.queue, US), 2);
-    hand_over(port, rig_run(&second, second.queue, MS), 3);
+    hywait_ticket ticket = add_and_release(port, rig_run_after(&rig, rig.queue, US, gate), 1);
+    add_and_release(other, rig_run(&rig, rig.queue, US), 2);
+    add_and_release(port, rig_run(&second, second.queue, MS), 3);
     cr_assert_eq(hywait_port_cancel(other, ticket), -ENOENT);
     cr_assert_eq(hywait_callback_cancel(ticket), -ENOENT);
     hywait_port_destroy(other);
@@ -245,7 +245,7 @@ Test(port, serves_several_contexts_and_keeps_ports_apart)
 static cl_int release_and_call_back(cl_event event)
 {
     hywait__cl.clReleaseEvent = clReleaseEvent;
-    hand_over(port, rig_run(&rig, rig.queue, MS), 2);
+    add_and_release(port, rig_run(&rig, rig.queue, MS), 2);
     cr_assert_eq(hywait_port_drain(port, NULL, 0), 0);
     return clReleaseEvent(event);
 }
@@ -255,7 +255,7 @@ Test(port, a_threadless_one_may_be_used_from_inside_its_own_drain)
     set_up("", true);
     cl_event gate = rig_user_event(&rig);
     REQUIRE_OK(clSetUserEventStatus(gate, CL_COMPLETE));
-    hand_over(port, gate, 1);
+    add_and_release(port, gate, 1);
     hywait__cl.clReleaseEvent = release_and_call_back;
     expect_completion(port, 1, CL_COMPLETE);
     expect_completion(port, 2, CL_COMPLETE);
@@ -291,7 +291,7 @@ Test(port, works_on_pocl)
     rig = rig_open_pocl();
     port = open_port(false);
     for (uint64_t i = 0; i < 20; i++)
-        hand_over(port, rig_run(&rig, rig.queue, 200 * US), i);
+        add_and_release(port, rig_run(&rig, rig.queue, 200 * US), i);
     for (uint64_t i = 0; i < 20; i++)
         expect_completion(port, i, CL_COMPLETE);
     cl_event gate = rig_user_event(&rig);
@@ -323,11 +323,11 @@ Test(port, one_watcher_starts_and_only_when_an_entry_needs_it)
     for (int threadless = 1; threadless >= 0; threadless--) {
         cr_assert_eq(count_watchers(), 0);
         hywait_port *other = open_port(threadless);
-        hand_over(other, rig_run(&rig, rig.queue, MS), 1);
+        add_and_release(other, rig_run(&rig, rig.queue, MS), 1);
         expect_completion(other, 1, CL_COMPLETE);
         hywait_port_destroy(other);
     }
-    hand_over(port, rig_run(&rig, rig.queue, MS), 2);
+    add_and_release(port, rig_run(&rig, rig.queue, MS), 2);
     expect_completion(port, 2, CL_COMPLETE);
     cr_assert_eq(count_watchers(), 1);
     tear_down();
@@ -344,7 +344,7 @@ static long sleeps_of_other_threads(void)
 Test(port, nothing_wakes_while_nothing_is_pending)
 {
     set_up("", false);
-    hand_over(port, rig_run(&rig, rig.queue, MS), 1);
+    add_and_release(port, rig_run(&rig, rig.queue, MS), 1);
     expect_completion(port, 1, CL_COMPLETE);
     bool quiet = false;
     for (int attempt = 0; attempt < 10 && !quiet; attempt++) {

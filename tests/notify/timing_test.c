@@ -10,9 +10,9 @@ TestSuite(timing, .timeout = 120);
 static struct rig rig;
 static hywait_port *port;
 
-static void set_up(const char *habits)
+static void set_up(const char *quirks)
 {
-    rig = rig_open_simulated(habits, 1);
+    rig = rig_open_simulated(quirks, 1);
     port = open_port(true);
 }
 
@@ -72,7 +72,7 @@ Test(timing, many_queues_keep_nearly_the_rate_of_their_kernels)
     cl_command_queue queues[QUEUES];
     for (size_t i = 0; i < QUEUES; i++) {
         queues[i] = rig_queue(&rig, 0);
-        hand_over(port, rig_run(&rig, queues[i], 5 * MS), i);
+        add_and_release(port, rig_run(&rig, queues[i], 5 * MS), i);
         rig_sleep(600 * US);
     }
     int64_t start_ns = 0, start_cpu_ns = 0;
@@ -80,7 +80,7 @@ Test(timing, many_queues_keep_nearly_the_rate_of_their_kernels)
         if (done == 0)
             start_ns = rig_now(), start_cpu_ns = rig_cpu_ns();
         uint64_t i = next_completion(port).user_data;
-        hand_over(port, rig_run(&rig, queues[i], 5 * MS), i);
+        add_and_release(port, rig_run(&rig, queues[i], 5 * MS), i);
     }
     double elapsed_ns = (double)(rig_now() - start_ns);
     CHECK_BETWEEN(5.0 * MS * KERNELS / QUEUES / elapsed_ns, 0.98, 1.01);
@@ -112,7 +112,7 @@ Test(timing, the_limit_on_watched_events_is_enforced)
 static void add_behind(cl_event gate, uint64_t count, int64_t duration_ns)
 {
     for (uint64_t i = 0; i < count; i++)
-        hand_over(port, rig_run_after(&rig, rig.queue, duration_ns, gate), i);
+        add_and_release(port, rig_run_after(&rig, rig.queue, duration_ns, gate), i);
 }
 
 /* The status queries that the first 500 completions of a backlog take. */
@@ -145,7 +145,7 @@ Test(timing, an_entry_deep_in_a_stuck_backlog_is_found)
     cl_event gate = rig_user_event(&rig);
     cl_event earliest = rig_run(&rig, rig.queue, 2 * SECOND);
     add_behind(gate, 1000, US);
-    hand_over(port, earliest, UINT64_MAX);
+    add_and_release(port, earliest, UINT64_MAX);
     add_behind(gate, 1000, US);
     int64_t start_ns = rig_now(), start_cpu_ns = rig_cpu_ns();
     expect_completion(port, UINT64_MAX, CL_COMPLETE);

@@ -45,9 +45,9 @@ static void post_every_outcome(void)
     cl_event gate = rig_user_event(&rig);
     hywait_ticket ticket;
     REQUIRE_OK(hywait_port_add(port, gate, 1, &ticket));
-    hand_over(port, rig_run(&rig, rig.queue, MS), UINT64_MAX - 1);
+    add_and_release(port, rig_run(&rig, rig.queue, MS), UINT64_MAX - 1);
     expect_cqe(UINT64_MAX - 1, CL_COMPLETE);
-    hand_over(port, rig_run_failing(&rig, rig.queue, MS, CL_OUT_OF_RESOURCES), 2);
+    add_and_release(port, rig_run_failing(&rig, rig.queue, MS, CL_OUT_OF_RESOURCES), 2);
     expect_cqe(2, CL_OUT_OF_RESOURCES);
     REQUIRE_OK(hywait_port_cancel(port, ticket));
     expect_cqe(1, HYWAIT_CANCELLED);
@@ -78,7 +78,7 @@ Test(uring, a_full_ring_loses_nothing)
 {
     set_up(0);
     for (uint64_t i = 0; i < 500; i++)
-        hand_over(port, rig_run(&rig, rig.queue, US), i);
+        add_and_release(port, rig_run(&rig, rig.queue, US), i);
     /* The ring has room for four, and is not read until the watcher has got past them all. */
     static atomic_int calls;
     cl_event last = rig_run(&rig, rig.queue, US);

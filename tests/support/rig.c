@@ -73,15 +73,15 @@ static struct rig furnish(struct rig rig)
     return rig;
 }
 
-static struct rig open_driver(const char *driver, const char *habits)
+static struct rig open_driver(const char *driver, const char *quirks)
 {
     struct rig rig = {0};
     setenv("OCL_ICD_VENDORS", driver, 1);
     setenv("OCL_ICD_FILENAMES", driver, 1);
     REQUIRE_OK(clGetPlatformIDs(1, &rig.platform, NULL));
     rig.sim = simgpu_control_of(rig.platform);
-    REQUIRE(!rig.sim == !habits);
-    const char *fault = rig.sim ? rig.sim->configure(habits) : NULL;
+    REQUIRE(!rig.sim == !quirks);
+    const char *fault = rig.sim ? rig.sim->configure(quirks) : NULL;
     if (fault)
         rig_abort(__FILE__, __LINE__, fault, -EINVAL);
     REQUIRE_OK(clGetDeviceIDs(rig.platform, CL_DEVICE_TYPE_ALL, 1, &rig.device, NULL));
@@ -111,9 +111,9 @@ struct rig rig_open_listed(void)
     return open_first(CL_DEVICE_TYPE_ALL);
 }
 
-struct rig rig_open(const char *habits)
+struct rig rig_open(const char *quirks)
 {
-    return open_driver(SIMGPU_PATH, habits ? habits : "");
+    return open_driver(SIMGPU_PATH, quirks ? quirks : "");
 }
 
 struct rig rig_open_pocl(void)

@@ -30,8 +30,8 @@ struct rig {
     const struct simgpu_control *sim; /* NULL on a real device. */
 };
 
-/* In real time, with habits as in HYWAIT_SIMGPU. Each open makes a new context. */
-struct rig rig_open(const char *habits);
+/* In real time, with quirks as in HYWAIT_SIMGPU. Each open makes a new context. */
+struct rig rig_open(const char *quirks);
 struct rig rig_open_pocl(void);
 struct rig rig_open_gpu(void);    /* The first that the loader lists, whatever its driver. */
 struct rig rig_open_listed(void); /* The same, of any type. */
@@ -40,9 +40,9 @@ struct rig rig_open_listed(void); /* The same, of any type. */
 const struct hywait__simulated_clock *rig_simulate(const struct rig *rig, uint64_t seed);
 
 /* In simulated time, for the driver and the engine alike. It needs hywait_static. */
-static inline struct rig rig_open_simulated(const char *habits, uint64_t seed)
+static inline struct rig rig_open_simulated(const char *quirks, uint64_t seed)
 {
-    struct rig rig = rig_open(habits);
+    struct rig rig = rig_open(quirks);
     hywait__os_simulate(rig_simulate(&rig, seed));
     return rig;
 }

@@ -12,7 +12,7 @@ TRACE_SUITE(durations);
 
 static struct bracket brackets[BRACKETS];
 
-/* Looks come every gap_ns, from a random start. */
+/* Polls come every gap_ns, from a random start. */
 static struct bracket observe(uint64_t kind, int64_t duration_ns, int64_t gap_ns, uint64_t *seed)
 {
     int64_t least_ns = duration_ns - rig_random_between(seed, 0, gap_ns);
@@ -27,7 +27,7 @@ static double deviation_ns(double mean_ns)
     return sqrt(squares / BRACKETS);
 }
 
-Test(durations, steady_work_stays_steady_under_rare_looks)
+Test(durations, steady_work_stays_steady_under_rare_polls)
 {
     uint64_t seed = 1;
     for (size_t i = 0; i < BRACKETS; i++)

@@ -119,7 +119,7 @@ Test(tune, foretells_from_a_trace_that_never_slept_on_a_slow_host)
     check_program((struct program){0, 2 * MS, 4 * MS, .chain = 1, .late_leeway = 0.25}, "spin", 3);
 }
 
-Test(tune, foretells_steady_work_from_a_trace_that_looked_seldom)
+Test(tune, foretells_steady_work_from_a_trace_that_polled_seldom)
 {
     check_program((struct program){0, 1 * MS, 1 * MS, .chain = 1}, "backoff", 1);
 }

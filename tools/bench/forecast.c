@@ -25,7 +25,7 @@ static const struct bench_workload workloads[] = {
     {"steady-1ms", 1 * HYWAIT__MS, .data = &steady_shape},
     {"steady-6ms", 6 * HYWAIT__MS, .data = &steady_shape},
     {"jitter-3ms", 3 * HYWAIT__MS, .data = &jitter_shape},
-    {"two-humps", 1 * HYWAIT__MS, .data = &two_humps_shape},
+    {"two-humps", 1 * HYWAIT__MS, .data = &two_modes_shape},
     {"steady-250us", 250 * HYWAIT__US, .data = &steady_shape, .optional = true},
     {"heavy-tail", 400 * HYWAIT__US, .data = &heavy_tail_shape, .optional = true},
     {"chains", 250 * HYWAIT__US, .data = &chain_shape, .optional = true},

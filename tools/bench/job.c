@@ -75,7 +75,7 @@ static struct launch draw_heavy_tail(const struct job *job, uint64_t number)
     return lasting(job, 0, exp(0.8 * normal(job, number)));
 }
 
-static struct launch draw_two_humps(const struct job *job, uint64_t number)
+static struct launch draw_two_modes(const struct job *job, uint64_t number)
 {
     return lasting(job, 0, choose(job, number, 2) ? 1.7 : 0.3);
 }
@@ -145,7 +145,7 @@ const struct shape jitter_shape = {draw_jitter, 1, ONE_LAUNCH, .unforeseeable = 
                                    .cell_share = 1.25};
 const struct shape heavy_tail_shape = {draw_heavy_tail, 1, ONE_LAUNCH, .unforeseeable = true,
                                        .cell_share = 1.75};
-const struct shape two_humps_shape = {draw_two_humps, 1, ONE_LAUNCH, .unforeseeable = true,
+const struct shape two_modes_shape = {draw_two_modes, 1, ONE_LAUNCH, .unforeseeable = true,
                                       .cell_share = 1.5};
 const struct shape three_kernels_shape = {draw_three_kernels, 3, ONE_LAUNCH, .in_argument = true,
                                           .cell_share = 1.25};

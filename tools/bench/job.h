@@ -36,7 +36,7 @@ struct shape {
     double cell_share;  /* How many times the usual cell it needs to show its character. */
 };
 
-extern const struct shape steady_shape, jitter_shape, heavy_tail_shape, two_humps_shape,
+extern const struct shape steady_shape, jitter_shape, heavy_tail_shape, two_modes_shape,
     three_kernels_shape, steps_shape, drift_shape, first_ever_shape, outliers_shape,
     many_kernels_shape, chain_shape, sized_shape, host_work_shape, two_queues_shape;
 

@@ -7,7 +7,7 @@
 #define DROP_IN "drop-in"
 #define SIMULATED_STOCK "stock/sim"
 #define SIMULATED_DROP_IN "drop-in/sim"
-#define SIMULATED_HABITS "spin-wait"
+#define SIMULATED_QUIRKS "spin-wait"
 
 #define BATCH 1000
 #define TRANSFER_SIZE 64
@@ -106,8 +106,8 @@ static void plan_overhead(struct bench_plan *plan)
         {.name = STOCK},
         {"stock/again", .baseline = STOCK},
         {DROP_IN, STOCK, .drop_in = true},
-        {SIMULATED_STOCK, .habits = SIMULATED_HABITS},
-        {SIMULATED_DROP_IN, SIMULATED_STOCK, .drop_in = true, .habits = SIMULATED_HABITS},
+        {SIMULATED_STOCK, .quirks = SIMULATED_QUIRKS},
+        {SIMULATED_DROP_IN, SIMULATED_STOCK, .drop_in = true, .quirks = SIMULATED_QUIRKS},
     };
     for (size_t i = 0; i < BENCH_COUNT(methods); i++)
         bench_add_method(plan, methods[i]);
@@ -149,7 +149,7 @@ static void release_rig(void *state)
 static void measure(struct bench_cell *cell)
 {
     const struct operation *operation = cell->workload->data;
-    if (cell->method->habits && !also_runs_simulated(operation))
+    if (cell->method->quirks && !also_runs_simulated(operation))
         return;
     if (!cell->state)
         cell->state = create_rig(cell);

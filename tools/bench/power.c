@@ -20,7 +20,7 @@ static const struct power_workload {
     {{"steady-5ms", 5 * HYWAIT__MS, .data = &steady_shape}, true, 0.024, 330e3},
     {{"steady-20ms", 20 * HYWAIT__MS, .data = &steady_shape}, false, 0.005, 260e3},
     {{"jitter-5ms", 5 * HYWAIT__MS, .data = &jitter_shape}, true, NAN, NAN},
-    {{"two-humps-5ms", 5 * HYWAIT__MS, .data = &two_humps_shape}, true, NAN, NAN},
+    {{"two-humps-5ms", 5 * HYWAIT__MS, .data = &two_modes_shape}, true, NAN, NAN},
 };
 
 /* Each budget is set on the policy that would otherwise be likelier to exceed it. */

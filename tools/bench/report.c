@@ -99,7 +99,7 @@ static void add_row(json_t *rows, const struct bench_results *results, size_t in
     json_object_set_new(row, "group", json_text(method->group));
     json_object_set_new(row, "policy", json_text(method->policy));
     json_object_set_new(row, "baseline", json_text(method->baseline));
-    json_object_set_new(row, "simulated_habits", json_text(method->habits));
+    json_object_set_new(row, "simulated_habits", json_text(method->quirks));
     json_object_set_new(row, "skipped", json_text(samples->skipped));
     json_object_set_new(row, "error", json_text(error));
     json_array_append_new(rows, row);

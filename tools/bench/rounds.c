@@ -103,7 +103,7 @@ static int execute_worker(int channel, const void *argument)
     char launcher[PATH_MAX], self[PATH_MAX], worker_option[32];
     if (!find_launcher(launcher) || !find_module(MODULE_BENCH, self) ||
         (start->choice.own_driver && !bench_apis[start->choice.api]->use_simulator()) ||
-        (start->method->habits && setenv(SIMGPU_VARIABLE, start->method->habits, 1) != 0))
+        (start->method->quirks && setenv(SIMGPU_VARIABLE, start->method->quirks, 1) != 0))
         return EXIT_FAILURE;
     snprintf(worker_option, sizeof worker_option, "--worker=%d", channel);
 
@@ -148,7 +148,7 @@ static void start_worker(struct run *run, size_t process)
         snprintf(start.report_option, sizeof start.report_option, "--report=/dev/fd/%d",
                  run->report_files[process]);
     }
-    if (start.method->habits)
+    if (start.method->quirks)
         start.choice =
             (struct bench_choice){.api = run->choice->api, .own_driver = true, .ticks_per_ns = 1};
     int result = child_start(&run->workers[process], execute_worker, &start);

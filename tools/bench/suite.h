@@ -52,7 +52,7 @@ struct bench_method {
     const char *baseline;   /* The method that compare() is given beside this one, or NULL. */
     const char *policy;     /* For the suite's own use, and the drop-in's policy; may be NULL. */
     const char *group;      /* A word that selects several methods in --methods, or NULL. */
-    const char *habits;     /* If set, it runs on the simulated GPU, with these, on every host. */
+    const char *quirks;     /* If set, it runs on the simulated GPU, with these, on every host. */
     const char *queue_rule; /* A --queue option for `hywait run`, or NULL. */
     const void *data;       /* For the suite's own use. */
     int variant;            /* Likewise. */

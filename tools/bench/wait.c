@@ -32,7 +32,7 @@ static const struct workload_entry wait_workloads[] = {
     {"jitter-500us", &jitter_shape, 500 * US, UNLESS_QUICK},
     {"jitter-3ms", &jitter_shape, 3 * MS, UNLESS_QUICK},
     {"heavy-tail", &heavy_tail_shape, 400 * US, UNLESS_QUICK},
-    {"two-humps", &two_humps_shape, 1 * MS, ALWAYS},
+    {"two-humps", &two_modes_shape, 1 * MS, ALWAYS},
     {"three-kernels", &three_kernels_shape, 1 * MS, UNLESS_QUICK},
     {"steps", &steps_shape, 600 * US, UNLESS_QUICK},
     {"drift", &drift_shape, 800 * US, UNLESS_QUICK},

@@ -14,7 +14,7 @@
 #define STEADY_BELOW 96
 /* One that has been new for long is looked at in only some launches, until it repeats. */
 #define SURELY_RESTLESS 250
-#define LAUNCHES_PER_LOOK 7
+#define LAUNCHES_PER_SAMPLE 7
 #define LARGEST_COUNT (UINT64_C(1) << 29) /* Beyond lie seeds, and the bits of most floats. */
 
 static uintptr_t heap_start;
@@ -122,7 +122,7 @@ struct argument_digest arguments_digest(struct arguments *arguments)
     struct argument_digest digest = {0};
     int best = 0;
     unsigned launches = LOAD(arguments->launches);
-    STORE(arguments->launches, launches + 1 < LAUNCHES_PER_LOOK ? launches + 1 : 0);
+    STORE(arguments->launches, launches + 1 < LAUNCHES_PER_SAMPLE ? launches + 1 : 0);
     for (uint64_t left = arguments->scalars; left; left &= left - 1) {
         unsigned index = (unsigned)__builtin_ctzll(left);
         uint64_t value = arguments->values[index];

@@ -37,7 +37,7 @@ static double guessed_cold_ns(const struct script *script, const struct cue *wai
 {
     const struct simgpu_host *host = &script->host;
     double cold_ns = wait->deep_ns ? simgpu_curve_at(&host->cold, wait->deep_ns) : 0;
-    return wait->rehearsal ? host->marker_cold_share * cold_ns : cold_ns;
+    return wait->warm_up ? host->marker_cold_share * cold_ns : cold_ns;
 }
 
 static double mean_of(const double *values, size_t count)
@@ -92,7 +92,7 @@ static double highest_scale(const struct script *script, const struct evidence *
     return guessed_ns > 0 ? fmin(room_ns / guessed_ns, MOST_COLD_SCALE) : MOST_COLD_SCALE;
 }
 
-/* Coldness shows in the time from a wait's end to the next enqueue, and in rehearsals. */
+/* Coldness shows in the time from a wait's end to the next enqueue, and in warm-ups. */
 static double cold_scale(const struct script *script, double *scratch)
 {
     double prior_weight = 1 / (GUESS_DEVIATION * GUESS_DEVIATION);
@@ -105,8 +105,8 @@ static double cold_scale(const struct script *script, double *scratch)
     double highest = highest_scale(script, &evidence);
     weigh(&belief, &evidence, true);
     for (size_t i = 0; i < script->count; i++)
-        if (cues[i].rehearsal)
-            add_evidence(&evidence, guessed_cold_ns(script, &cues[i]), cues[i].rehearsal->cold_ns);
+        if (cues[i].warm_up)
+            add_evidence(&evidence, guessed_cold_ns(script, &cues[i]), cues[i].warm_up->cold_ns);
     weigh(&belief, &evidence, false);
     return fmax(fmin(belief.weighted_scale / belief.weight, highest), LEAST_COLD_SCALE);
 }
@@ -177,7 +177,7 @@ void calibrate(struct script *script)
     take_out_returns(script, scratch);
     take_out_enqueues(script, scratch);
     free(scratch);
-    /* A policy that never looked at a whole queue has not timed a marker. */
+    /* A policy that never polled a whole queue has not timed a marker. */
     script->costs.marker_ns =
         queue->marker_ns ? call_cost_ns((double)queue->marker_ns) : script->costs.enqueue_ns / 2;
     script->costs.awake_ns = call_cost_ns(awake_ns(queue));

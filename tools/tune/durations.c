@@ -1,5 +1,5 @@
 /*
- * A bracket's middle would turn the waiter's own uneven looks into jitter of the work. So find the
+ * A bracket's middle would turn the waiter's own uneven polls into jitter of the work. So find the
  * distribution under which a run of brackets is likeliest (Turnbull's estimator), and draw each
  * duration from it, within its own bracket. That distribution lies on the atoms: the spans where
  * brackets overlap most. Brackets that all share a span thus get one duration.

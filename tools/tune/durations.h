@@ -1,4 +1,4 @@
-/* Choosing durations for work that is only known to have ended between two looks. */
+/* Choosing durations for work that is only known to have ended between two polls. */
 #ifndef HYWAIT_TOOLS_TUNE_DURATIONS_H
 #define HYWAIT_TOOLS_TUNE_DURATIONS_H
 

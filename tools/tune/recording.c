@@ -100,7 +100,7 @@ static struct recorded_queue *queue_of(struct recording *recording, struct field
     init_array(&queue->commands, sizeof(struct recorded_command));
     init_array(&queue->waits, sizeof(struct recorded_wait));
     init_array(&queue->sleeps, sizeof(struct recorded_sleep));
-    init_array(&queue->rehearsals, sizeof(struct recorded_rehearsal));
+    init_array(&queue->warm_ups, sizeof(struct recorded_warm_up));
     init_array(&queue->setups_ns, sizeof(double));
     HASH_ADD_INT(recording->queues, number, queue);
     return queue;
@@ -182,11 +182,11 @@ static void add_sleep(struct recording *recording, struct fields *fields)
     append(&queue_of(recording, fields)->sleeps, &sleep);
 }
 
-static void add_rehearsal(struct recording *recording, struct fields *fields)
+static void add_warm_up(struct recording *recording, struct fields *fields)
 {
-    struct recorded_rehearsal rehearsal = {.at_ns = microseconds(fields, "ts")};
-    rehearsal.cold_ns = amount(fields, "cold_ns");
-    append(&queue_of(recording, fields)->rehearsals, &rehearsal);
+    struct recorded_warm_up warm_up = {.at_ns = microseconds(fields, "ts")};
+    warm_up.cold_ns = amount(fields, "cold_ns");
+    append(&queue_of(recording, fields)->warm_ups, &warm_up);
 }
 
 const char *recording_add(struct recording *recording, const json_t *event)
@@ -194,10 +194,10 @@ const char *recording_add(struct recording *recording, const json_t *event)
     static const struct {
         const char *name;
         void (*add)(struct recording *, struct fields *);
-    } kinds[] = {{"sleep", add_sleep},         {"enqueue", add_enqueue}, {"estimate", add_estimate},
-                 {"wait", add_wait},           {"queue", add_facts},     {"probe", add_probe},
-                 {"rehearsal", add_rehearsal}, {"spin", NULL},           {"hand-over", NULL},
-                 {"completion", NULL},         {"thread_name", NULL},    {"process_name", NULL}};
+    } kinds[] = {{"sleep", add_sleep},       {"enqueue", add_enqueue}, {"estimate", add_estimate},
+                 {"wait", add_wait},         {"queue", add_facts},     {"probe", add_probe},
+                 {"rehearsal", add_warm_up}, {"spin", NULL},           {"hand-over", NULL},
+                 {"completion", NULL},       {"thread_name", NULL},    {"process_name", NULL}};
     const char *name = json_string_value(json_object_get(event, "name"));
     struct fields fields = {event, json_object_get(event, "args"), name ? NULL : "name"};
     for (size_t i = 0; name && i < sizeof kinds / sizeof *kinds; i++) {
@@ -241,7 +241,7 @@ void recording_sort(struct recording *recording)
         sort(&queue->commands, by_command);
         sort(&queue->waits, by_time);
         sort(&queue->sleeps, by_time);
-        sort(&queue->rehearsals, by_time);
+        sort(&queue->warm_ups, by_time);
     }
 }
 
@@ -260,7 +260,7 @@ void recording_free(struct recording *recording)
         utarray_done(&queue->commands);
         utarray_done(&queue->waits);
         utarray_done(&queue->sleeps);
-        utarray_done(&queue->rehearsals);
+        utarray_done(&queue->warm_ups);
         utarray_done(&queue->setups_ns);
         free(queue);
         queue = next;

@@ -25,7 +25,7 @@ struct recorded_command {
 
 struct recorded_wait {
     int64_t began_ns;
-    int64_t pending_ns; /* The work ended after this, which is 0 if no look found it pending, */
+    int64_t pending_ns; /* The work ended after this, which is 0 if no poll found it pending, */
     int64_t final_ns;   /* and by this. */
     int64_t closed_ns, returned_ns;
     uint64_t command; /* 0 if it waited for nothing that was enqueued. */
@@ -37,7 +37,7 @@ struct recorded_sleep {
     int64_t asked_ns, previous_ns, cpu_ns;
 };
 
-struct recorded_rehearsal {
+struct recorded_warm_up {
     int64_t at_ns, cold_ns;
 };
 
@@ -46,7 +46,7 @@ struct recorded_queue {
     const char *policy;
     bool in_order, driver_sleeps, prompt_callbacks, pollable;
     int64_t marker_ns;
-    UT_array commands, waits, sleeps, rehearsals;
+    UT_array commands, waits, sleeps, warm_ups;
     UT_array setups_ns; /* Of doubles: from the start of each wait to its estimate. */
     UT_hash_handle hh;
 };

@@ -8,7 +8,7 @@
 #include "engine/trace/trace.h"
 #include "tools/tune/samples.h"
 
-/* A policy can settle into different habits by chance, so a short script is played repeatedly. */
+/* A policy can settle into different quirks by chance, so a short script is played repeatedly. */
 #define MOST_TAKES 5
 #define ENOUGH_WAITS 2000
 #define ENOUGH_DEVICE_NS (4 * HYWAIT__SECOND)
@@ -70,10 +70,10 @@ struct simgpu_host replay_open(void)
 /* Recorded durations count from the enqueue's return, so they hold the launch already. */
 static void set_stage(const struct script *script, uint64_t seed)
 {
-    static const char *const habits[2][2] = {{"", "prompt-callbacks"},
+    static const char *const quirks[2][2] = {{"", "prompt-callbacks"},
                                              {"sleep-wait", "sleep-wait,prompt-callbacks"}};
     struct simgpu_costs *costs = gpu.control->costs;
-    gpu.control->configure(habits[script->queue->driver_sleeps][script->queue->prompt_callbacks]);
+    gpu.control->configure(quirks[script->queue->driver_sleeps][script->queue->prompt_callbacks]);
     *gpu.control->host = script->host;
     costs->enqueue_ns = script->costs.enqueue_ns;
     costs->flush_ns = script->costs.marker_ns / 3;
@@ -145,7 +145,7 @@ static void play_wait(const struct player *player, const struct cue *cue)
 static struct performance totals(const struct player *player)
 {
     struct simgpu_counters counters = gpu.control->counters();
-    /* Recorded times hold a look and the clock readings around a sleep, which are charged again. */
+    /* Recorded times hold a poll and the clock readings around a sleep, which are charged again. */
     int64_t charged_ns = 3 * gpu.control->costs->query_ns + 4 * gpu.control->costs->clock_ns;
     double awake_ns = player->queue ? (double)(player->script->costs.awake_ns - charged_ns) : 0;
     return (struct performance){(double)gpu.clock->now_ns(),

@@ -15,7 +15,7 @@ struct performance {
 /* Takes this process's engine over for good. Gives the simulated GPU's own idea of a host. */
 struct simgpu_host replay_open(void);
 
-/* A NULL policy is the driver's wait, without hywait. The first warm_up waits are not counted. */
+/* A NULL policy is the driver's wait, without hywait. The first warm-up waits are not counted. */
 struct performance replay(const struct script *script, const char *policy, size_t warm_up);
 
 #endif

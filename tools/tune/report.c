@@ -27,7 +27,7 @@ static json_t *list_doubts(const struct script *script)
         json_array_append_new(doubts, json_string("so few waits say little: record a longer run"));
     if (script->vagueness > VAGUE)
         json_array_append_new(doubts,
-                              json_string("the recorded policy looked too seldom to time the "
+                              json_string("the recorded policy polled too seldom to time the "
                                           "work well: record again with --policy latency"));
     if (COUNT(script->queue->sleeps) == 0 &&
         script->device_ns > (int64_t)script->waits * script->host.deep_sleep_ns)

@@ -20,7 +20,7 @@ struct writer {
     const struct recorded_command *commands;
     struct progress *progress;
     struct bracket *brackets;
-    size_t next_command, next_sleep, next_rehearsal;
+    size_t next_command, next_sleep, next_warm_up;
     size_t ended_commands;               /* In order, how many have been seen to end, */
     int64_t ended_after_ns, ended_by_ns; /* and when. */
     int64_t resumed_ns;                  /* When the program last had the thread back. */
@@ -98,16 +98,16 @@ static struct bracket bracket_of(const struct writer *writer, const struct recor
                             .most_ns = most_ns};
 }
 
-/* The wait's last rehearsal, if that came after a time. */
-static const struct recorded_rehearsal *
-rehearsal_after(struct writer *writer, const struct recorded_wait *wait, int64_t after_ns)
+/* The wait's last warm-up, if that came after a time. */
+static const struct recorded_warm_up *
+warm_up_after(struct writer *writer, const struct recorded_wait *wait, int64_t after_ns)
 {
     const struct recorded_queue *queue = writer->script->queue;
-    const struct recorded_rehearsal *all = ITEMS(queue->rehearsals, struct recorded_rehearsal);
-    const struct recorded_rehearsal *last = NULL;
-    while (writer->next_rehearsal < COUNT(queue->rehearsals) &&
-           all[writer->next_rehearsal].at_ns < wait->returned_ns)
-        last = &all[writer->next_rehearsal++];
+    const struct recorded_warm_up *all = ITEMS(queue->warm_ups, struct recorded_warm_up);
+    const struct recorded_warm_up *last = NULL;
+    while (writer->next_warm_up < COUNT(queue->warm_ups) &&
+           all[writer->next_warm_up].at_ns < wait->returned_ns)
+        last = &all[writer->next_warm_up++];
     return last && last->at_ns > after_ns ? last : NULL;
 }
 
@@ -125,7 +125,7 @@ static void note_coldness(struct writer *writer, struct cue *cue)
         cue->deep_ns = hywait__min(cue->deep_ns + length_ns, SCRIPT_MAX_DEVICE_NS);
         last_deep_ns = sleep->from_ns;
     }
-    cue->rehearsal = rehearsal_after(writer, cue->wait, last_deep_ns);
+    cue->warm_up = warm_up_after(writer, cue->wait, last_deep_ns);
 }
 
 static void add_wait_cue(struct writer *writer, const struct recorded_wait *wait,

@@ -15,9 +15,9 @@ struct cue {
     bool keeps_event;    /* For a wait to come. */
 
     const struct recorded_wait *wait;
-    size_t awaited;                             /* The cue of its command. */
-    int64_t deep_ns;                            /* How long the recorded wait was in deep sleeps. */
-    const struct recorded_rehearsal *rehearsal; /* If one followed the last of them. */
+    size_t awaited;                         /* The cue of its command. */
+    int64_t deep_ns;                        /* How long the recorded wait was in deep sleeps. */
+    const struct recorded_warm_up *warm_up; /* If one followed the last of them. */
 };
 
 /* What the engine's and the driver's code take on the recorded host, when warm. */

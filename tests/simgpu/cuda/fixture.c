@@ -91,24 +91,24 @@ uint32_t first_word(void)
     return word;
 }
 
-struct errand {
+struct work_item {
     CUresult (*call)(void);
     CUresult result;
 };
 
-static void *run_errand(void *argument)
+static void *run_work_item(void *argument)
 {
-    struct errand *errand = argument;
+    struct work_item *item = argument;
     cuCtxSetCurrent(the.context);
-    errand->result = errand->call();
+    item->result = item->call();
     return NULL;
 }
 
 CUresult on_another_thread(CUresult (*call)(void))
 {
-    struct errand errand = {.call = call};
+    struct work_item item = {.call = call};
     pthread_t thread;
-    REQUIRE_OK(pthread_create(&thread, NULL, run_errand, &errand));
+    REQUIRE_OK(pthread_create(&thread, NULL, run_work_item, &item));
     REQUIRE_OK(pthread_join(thread, NULL));
-    return errand.result;
+    return item.result;
 }

@@ -4,7 +4,7 @@
 #define MAX_PROOFS 6
 #define EAGER_WRITES 4 /* Proof takes an event, which later calls get only once they were slow. */
 
-/* A write's habit may depend on its size; the other's, on the kind of memory at its pointer. */
+/* A write's stall may depend on its size; the other's, on the kind of memory at its pointer. */
 uint64_t stall_key(const struct transfer *transfer)
 {
     uint64_t size_class = stall_size_class(transfer_size(transfer));
