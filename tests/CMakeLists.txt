@@ -2,6 +2,11 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 include_directories(${PROJECT_SOURCE_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+# Slow tests that check no more here than they do under ASan, so that CI runs them only there.
+set(same_under_asan "^(faults_.*|library|safety_simulated)$")
+# The slowest start first, so that no core is left idle at the end.
+set(slowest "^(faults_library_.*|faults_mailbox|layer|library|safety|safety_simulated|safety_search)$")
+
 # Registers a test command. Without abort_on_error, Criterion lets a leak pass. A test that names no
 # driver gets PoCL, whatever else is installed.
 function(hywait_add_test name)
@@ -9,6 +14,12 @@ function(hywait_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
     "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=${tsan_options};OCL_ICD_VENDORS=pocl.icd")
+  if(name MATCHES "${same_under_asan}")
+    set_tests_properties(${name} PROPERTIES LABELS same_under_asan)
+  endif()
+  if(name MATCHES "${slowest}")
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
 endfunction()
 
 # Under ThreadSanitizer, where Criterion cannot start, support/runner stands in for it. These suites
