@@ -26,7 +26,7 @@ add_library(hywait_static STATIC $<TARGET_OBJECTS:hywait_engine>)
 foreach(library hywait hywait_static)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} INTERFACE OpenCL::OpenCL
+  target_link_libraries(${library} INTERFACE $<TARGET_NAME_IF_EXISTS:OpenCL::OpenCL>
     PRIVATE $<BUILD_INTERFACE:PkgConfig::URING> $<INSTALL_INTERFACE:uring> Threads::Threads m
     ${CMAKE_DL_LIBS})
 endforeach()
@@ -41,3 +41,4 @@ target_link_options(hywait PRIVATE LINKER:-z,nodelete)
 target_link_options(hywait PRIVATE LINKER:-z,now)
 add_library(hywait::hywait ALIAS hywait)
 add_library(hywait::static ALIAS hywait_static)
+add_library(hywait::cuda ALIAS hywait)

@@ -53,7 +53,7 @@ static void warm_up(struct hywait__watch *watch)
     void *marker;
     int64_t cold_ns;
     watch->outcome.cold_sleep_ns = 0;
-    if (!target->queue->in_order ||
+    if (!target->queue->in_order || watch->terms.marker ||
         hywait__driver_mark(target->driver, target->stream, &marker, &cold_ns) != 0)
         return;
     target->driver->source->release(marker);

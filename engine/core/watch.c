@@ -23,7 +23,7 @@ static void initialise(struct hywait__watch *watch, const struct hywait__target 
         watch->terms.waker = sleeper ? hywait__sleeper_waker(sleeper) : NULL;
     }
     watch->state = (struct hywait__loop_state){
-        .event = target->event,
+        .event = target->event ? target->event : terms->marker,
         .polling_works =
             policy && policy->polling_works ? policy->polling_works : target->queue->polling_works,
         .needs_flush = true,

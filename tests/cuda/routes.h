@@ -2,7 +2,7 @@
 #ifndef HYWAIT_TESTS_CUDA_ROUTES_H
 #define HYWAIT_TESTS_CUDA_ROUTES_H
 
-#include "tools/simgpu/cuda/cuda_api.h"
+#include "engine/cuda/cuda_api.h"
 
 #include <stdbool.h>
 

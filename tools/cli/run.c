@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "engine/internal.h"
+#include "tools/cli/preload.h"
 #include "tools/cli/route.h"
 #include "tools/cli/supervise.h"
 #include "tools/common/command.h"
@@ -73,7 +74,7 @@ static void parse_command_line(int argc, char **argv, struct request *request)
         .options = options,
         .parser = parse_option,
         .args_doc = "-- PROGRAM [ARGUMENT...]",
-        .doc = "Run an OpenCL program, unchanged, without its waits burning a core."
+        .doc = "Run a CUDA or OpenCL program, unchanged, without its waits burning a core."
                "\vPolicies: balanced (the default), latency, power, spin, backoff, futex, uring, "
                "native. Each option may be set through the variable in brackets.",
     };
@@ -170,7 +171,8 @@ static _Noreturn void run_with_report(char **program, const char *target, bool b
         error(0, 0,
               "no wait was handled, as no process loaded the layer. If the program did use "
               "OpenCL, it found no driver or brought a loader without layers: make it use "
-              "ocl-icd 2.3 or later. 'hywait doctor' tells more.");
+              "ocl-icd 2.3 or later. If it used CUDA, it is static or setuid, or cleared "
+              "LD_PRELOAD. 'hywait doctor' tells more.");
     end_like(status);
 }
 
@@ -191,6 +193,7 @@ int run_command(int argc, char **argv)
     unsetenv(settings[SETTING_REPORT].variable); /* The launcher reports for all processes. */
 
     bool blocked = route_prepare(request.program[0]).outcome == ROUTE_BLOCKED;
+    preload_prepare();
     if (target)
         run_with_report(request.program, target, blocked);
     become_program(request.program);

@@ -8,6 +8,8 @@
 #define MODULE_SIMGPU "libhywait-simgpu.so"
 #define MODULE_SIMCUDA "simcuda/libcuda.so.1"
 #define MODULE_LAYER "libhywait-layer.so"
+#define MODULE_PRELOAD "libhywait-preload.so"
+#define MODULE_CUDA_FRONT "libhywait-cuda-front.so"
 #define MODULE_BENCH "hywait-bench"
 #define MODULE_DOCTOR "hywait-doctor"
 #define MODULE_TUNE "hywait-tune"

@@ -1,14 +1,16 @@
 /* struct bench_api through CUDA's driver API, which is opened by name. */
+#include <hywait/cuda.h>
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/cuda/cuda_api.h"
 #include "tools/common/modules.h"
 #include "tools/common/text.h"
 #include "tools/devices/device.h"
-#include "tools/simgpu/cuda/cuda_api.h"
 #include "tools/simgpu/cuda/kernels_ptx.h"
 #include "tools/simgpu/cuda/simcuda.h"
 
@@ -43,6 +45,7 @@ static struct {
 
 struct kernel {
     CUfunction function;
+    char name[32];
     CUdeviceptr memory;
     uint32_t word;
     void *arguments[MOST_ARGUMENTS];
@@ -158,7 +161,7 @@ static const char *library(void)
     return dladdr((void *)cuda.cuStreamSynchronize, &found) ? found.dli_fname : "";
 }
 
-/* The drop-in bears the driver's name, and is known by where it lies. */
+/* The drop-in is known by where it lies. */
 static bool under_drop_in(void)
 {
     char path[PATH_MAX];
@@ -182,6 +185,7 @@ static void release_buffer(void *buffer)
 static struct kernel *create_kernel(const char *name)
 {
     struct kernel *kernel = bench_allocate(1, sizeof *kernel);
+    snprintf(kernel->name, sizeof kernel->name, "%s", name);
     CALL(cuModuleGetFunction, &kernel->function, pool.module, name);
     for (size_t i = 0; i < MOST_ARGUMENTS; i++)
         kernel->arguments[i] = &kernel->word;
@@ -239,16 +243,19 @@ static struct bench_stream open_stream(const struct bench_device *device, enum b
                                      [BENCH_TIMED_EVENTS] = CU_EVENT_DEFAULT,
                                      [BENCH_BLOCKING_EVENTS] =
                                          CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC};
-    (void)policy;
     CUstream handle;
     CALL(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING);
-    return (struct bench_stream){
+    struct bench_stream stream = {
         device->api, handle, create_event(flags[events]),
         .start_event = events == BENCH_TIMED_EVENTS ? create_event(flags[events]) : NULL};
+    if (policy)
+        bench_check(hywait_cuda_attach(handle, policy, &stream.attached), "hywait_cuda_attach");
+    return stream;
 }
 
 static void close_stream(struct bench_stream *stream)
 {
+    hywait_detach(stream->attached);
     if (stream->start_event)
         cuda.cuEventDestroy_v2(stream->start_event);
     cuda.cuEventDestroy_v2(stream->event);
@@ -265,6 +272,11 @@ static void launch(struct bench_stream *stream, void *handle, size_t items, unsi
          kernel->arguments, NULL);
     if (stream->has_event)
         CALL(cuEventRecord, stream->event, stream->handle);
+    if (stream->attached && !(flags & BENCH_UNSEEN))
+        bench_check(hywait_cuda_name_work(stream->attached,
+                                          stream->has_event ? stream->event : NULL, kernel->name,
+                                          items),
+                    "hywait_cuda_name_work");
 }
 
 static void flush(struct bench_stream *stream)
@@ -291,6 +303,15 @@ static void wait_in_driver(struct bench_stream *stream)
         CALL(cuEventSynchronize, stream->event);
     else
         CALL(cuStreamSynchronize, stream->handle);
+}
+
+static void wait_in_library(struct bench_stream *stream)
+{
+    int32_t status = 0;
+    bench_check(stream->has_event ? hywait_cuda_wait(stream->event, HYWAIT_FOREVER, NULL, &status)
+                                  : hywait_finish(stream->attached, HYWAIT_FOREVER, NULL),
+                "hywait's wait");
+    check((CUresult)-status, "the kernel");
 }
 
 static bool is_done(struct bench_stream *stream)
@@ -341,6 +362,7 @@ const struct bench_api bench_cuda = {
     .write = write_buffer,
     .read = read_buffer,
     .wait = wait_in_driver,
+    .wait_in_library = wait_in_library,
     .is_done = is_done,
     .device_ns = device_ns,
     .call_back = call_back,

@@ -5,6 +5,7 @@
 #define HEAD_START_NS (2 * HYWAIT__MS) /* Many times what an enqueue takes, even a cold one. */
 /* A holder that is so long overdue for its next poll is not coming back. */
 #define OVERDUE_NS (100 * HYWAIT__MS)
+#define MEMORY_NS (500 * HEAD_START_NS) /* So head starts cost another thread 0.2% at most. */
 
 void gate_wait(struct gate *gate)
 {
@@ -22,7 +23,7 @@ void gate_wait(struct gate *gate)
         if (hywait__now() < until_ns)
             hywait__futex_sleep(&gate->state, state, until_ns);
         else if (atomic_compare_exchange_strong(&gate->state, &state, GATE_OPEN))
-            return; /* A shared queue's gate is never shut again, so nobody need look at it. */
+            return; /* A shared queue's gate stays open, so nobody need look at it. */
     }
 }
 
@@ -38,6 +39,21 @@ bool gate_shut(struct gate *gate)
     atomic_store_explicit(&gate->holder, hywait__thread_number(), memory_order_relaxed);
     atomic_store_explicit(&gate->cancel.busy_until_ns, hywait__now(), memory_order_relaxed);
     return true;
+}
+
+bool gate_shut_again(struct gate *gate)
+{
+    if (gate->contended || hywait__is_triggered(&gate->cancel)) {
+        int64_t now_ns = hywait__now();
+        if (!gate->forget_ns)
+            gate->forget_ns = now_ns + MEMORY_NS;
+        if (now_ns < gate->forget_ns || gate->state != GATE_OPEN)
+            return false;
+        gate->forget_ns = 0;
+        gate->contended = false;
+        hywait_cancel_reset(&gate->cancel);
+    }
+    return gate_shut(gate);
 }
 
 static void change_state(struct gate *gate, enum gate_state state)

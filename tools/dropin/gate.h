@@ -25,9 +25,9 @@ enum gate_state {
 /* All zero is open. */
 struct gate {
     _Atomic uint32_t state;
-    atomic_bool contended; /* Two threads have met here, so the queue is shared for good. */
+    atomic_bool contended; /* Two threads have met here, so the queue counts as shared. */
     _Atomic uint32_t holder;
-    _Atomic int64_t ajar_until_ns;
+    _Atomic int64_t ajar_until_ns, forget_ns;
     struct hywait_cancel cancel;
 };
 
@@ -40,7 +40,8 @@ static inline void gate_pass(struct gate *gate)
         gate_wait(gate);
 }
 
-bool gate_shut(struct gate *gate);                        /* Fails on a shared queue. */
+bool gate_shut(struct gate *gate);       /* Fails on a shared queue. */
+bool gate_shut_again(struct gate *gate); /* The same, but it forgets a meeting after a while. */
 void gate_leave_ajar(struct gate *gate, bool head_start); /* None, once its command is enqueued. */
 void gate_open(struct gate *gate);
 

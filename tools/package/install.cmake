@@ -27,5 +27,10 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_IN
   OUTPUT_VARIABLE includedir_from_prefix)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_DOCDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
   OUTPUT_VARIABLE docdir_from_prefix)
-configure_file(${CMAKE_CURRENT_LIST_DIR}/hywait.pc.in hywait.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/hywait.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+function(configure_pkgconfig pc_name pc_api)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/hywait.pc.in ${pc_name}.pc @ONLY)
+endfunction()
+configure_pkgconfig(hywait " -lOpenCL")
+configure_pkgconfig(hywait-cuda "")
+install(FILES ${PROJECT_BINARY_DIR}/hywait.pc ${PROJECT_BINARY_DIR}/hywait-cuda.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -2,8 +2,8 @@
 #ifndef HYWAIT_TESTS_SIMGPU_CUDA_FIXTURE_H
 #define HYWAIT_TESTS_SIMGPU_CUDA_FIXTURE_H
 
+#include "engine/cuda/cuda_api.h"
 #include "tests/support/check.h"
-#include "tools/simgpu/cuda/cuda_api.h"
 #include "tools/simgpu/cuda/simcuda.h"
 
 #define WORDS 8

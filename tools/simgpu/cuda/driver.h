@@ -5,8 +5,8 @@
 #ifndef HYWAIT_TOOLS_SIMGPU_CUDA_DRIVER_H
 #define HYWAIT_TOOLS_SIMGPU_CUDA_DRIVER_H
 
+#include "engine/cuda/cuda_api.h"
 #include "tools/simgpu/command.h"
-#include "tools/simgpu/cuda/cuda_api.h"
 #include "tools/simgpu/cuda/simcuda.h"
 
 #define CUDA_MAX_CONTEXT_STACK 64

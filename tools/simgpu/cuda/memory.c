@@ -169,6 +169,9 @@ static CUresult describe(void *value, CUpointer_attribute attribute, const void 
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         *(unsigned *)value = false;
         return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        *(void **)value = NULL;
+        return CUDA_SUCCESS;
     default:
         return CUDA_ERROR_NOT_SUPPORTED;
     }

@@ -1,10 +1,10 @@
 /*
- * The part of CUDA's driver API that the simulated driver has, for programs that build without the
+ * The part of CUDA's driver API that hywait calls and simulates, so that it builds without the
  * toolkit. Every call has its exported name. The facts are kept in lists, so that the driver, its
  * users and the check against the toolkit's headers all read the same ones.
  */
-#ifndef HYWAIT_TOOLS_SIMGPU_CUDA_CUDA_API_H
-#define HYWAIT_TOOLS_SIMGPU_CUDA_CUDA_API_H
+#ifndef HYWAIT_ENGINE_CUDA_CUDA_API_H
+#define HYWAIT_ENGINE_CUDA_CUDA_API_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -78,9 +78,12 @@
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
     X(CU_MEMORYTYPE_HOST, 1) \
     X(CU_MEMORYTYPE_DEVICE, 2) \
+    X(CU_MEMORYTYPE_ARRAY, 3) \
+    X(CU_MEMORYTYPE_UNIFIED, 4) \
     X(CU_POINTER_ATTRIBUTE_CONTEXT, 1) \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8) \
+    X(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, 17) \
     X(CU_GET_PROC_ADDRESS_DEFAULT, 0) \
     X(CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1) \
     X(CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, 2) \

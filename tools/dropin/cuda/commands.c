@@ -1,0 +1,148 @@
+#include "tools/dropin/cuda/commands.h"
+
+#include "tools/dropin/rules.h"
+
+#define NOTED_ONE_BY_ONE 4 /* Or all, if a rule names kernels. */
+#define BATCH 64
+
+#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+static atomic_int captures;
+
+bool captures_are_open(void)
+{
+    return captures > 0;
+}
+
+/* Nothing may overtake a call that another thread is sleeping in front of. */
+static struct cuda_stream *pass_gates(CUstream handle)
+{
+    struct cuda_stream *stream = stream_find(handle);
+    struct cuda_context *context = stream ? stream->context : context_current();
+    if (!context)
+        return NULL;
+    gate_pass(&context->gate);
+    if (!stream || stream->kind != NON_BLOCKING_STREAM)
+        gate_pass(&context->legacy_gate);
+    if (stream)
+        gate_pass(&stream->common.gate);
+    if (handle == CU_STREAM_LEGACY && LOAD(context->blocking_sleepers))
+        context_pass_gates(context, BLOCKING_STREAM);
+    return stream;
+}
+
+CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_stream **stream)
+{
+    struct cuda_stream *known = pass_gates(handle);
+    CUresult result = call_driver(call);
+    *stream = NULL;
+    if (result || (captures_are_open() && hywait__cu_check_capture(handle)))
+        return result;
+    *stream = known ? known : stream_find_or_open(handle);
+    return result;
+}
+
+static void count_enqueue(struct cuda_stream *stream)
+{
+    struct cuda_context *context = stream->context;
+    uint64_t number = LOAD(context->last_enqueue) + 1;
+    STORE(context->last_enqueue, number);
+    STORE(stream->last_enqueue, number);
+    if (stream->kind == LEGACY_STREAM)
+        STORE(context->last_legacy_enqueue, number);
+}
+
+static void note_batch(struct cuda_stream *stream)
+{
+    unsigned count = LOAD(stream->batched);
+    if (!count)
+        return;
+    const struct hywait__work work = {hywait__intern("(chain)"), LOAD(stream->batched_variants),
+                                      .measures = {(float)count}};
+    STORE(stream->batched, 0);
+    STORE(stream->batched_variants, 0);
+    stream_note(&stream->common, &work, NULL, NULL);
+}
+
+void command_note(struct cuda_stream *stream, const struct hywait__work *work, const char *policy,
+                  CUevent event)
+{
+    count_enqueue(stream);
+    note_batch(stream);
+    stream_note(&stream->common, work, policy, event);
+}
+
+bool command_batches(struct cuda_stream *stream, uint64_t variant)
+{
+    unsigned commands = LOAD(stream->commands);
+    if (commands < NOTED_ONE_BY_ONE) {
+        STORE(stream->commands, commands + !rules_name_kernels());
+        return false;
+    }
+    count_enqueue(stream);
+    STORE(stream->common.pending, true);
+    STORE(stream->batched_variants, LOAD(stream->batched_variants) + hywait__mix(0, variant));
+    STORE(stream->batched, LOAD(stream->batched) + 1);
+    if (LOAD(stream->batched) >= BATCH)
+        note_batch(stream);
+    return true;
+}
+
+void commands_end_chain(struct cuda_stream *stream)
+{
+    note_batch(stream);
+    STORE(stream->commands, 0);
+}
+
+CUresult command_run(const struct call *call, uint64_t size)
+{
+    struct cuda_stream *stream;
+    CUresult result = command_enqueue(call, call_stream(call), &stream);
+    if (stream && !command_batches(stream, size)) {
+        struct hywait__work work = hywait__sized_work(call->wrapped->work_name, size);
+        command_note(stream, &work, NULL, NULL);
+    }
+    return result;
+}
+
+CUresult enqueue_command(const struct call *call)
+{
+    return command_run(call, call_size(call));
+}
+
+CUresult begin_capture(const struct call *call)
+{
+    /* Counted first, so that no wait begins to sleep after the gates are passed. */
+    captures++;
+    pass_gates(call_stream(call));
+    CUresult result = call_driver(call);
+    captures -= result != CUDA_SUCCESS;
+    return result;
+}
+
+static bool is_captured(CUstream handle)
+{
+    return captures_are_open() &&
+           hywait__cu_check_capture(handle) == -CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+/* An error does not say whether the capture has ended, so the stream is asked. */
+CUresult end_capture(const struct call *call)
+{
+    bool was_captured = is_captured(call_stream(call));
+    CUresult result = call_driver(call);
+    captures -= was_captured && !is_captured(call_stream(call));
+    return result;
+}
+
+/* The record goes first, as the driver may give the handle to another thread at once. */
+CUresult destroy_stream(const struct call *call)
+{
+    CUstream handle = call_stream(call);
+    if (handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD && stream_find(handle)) {
+        pass_gates(handle);
+        stream_close(handle);
+    }
+    return call_driver(call);
+}

@@ -1,0 +1,169 @@
+/* Copies and frees, which wait or not by the kinds of memory that they are given. */
+#include "tools/dropin/cuda/waits.h"
+
+/* The driver stages a smaller "Async" copy from pageable memory, and returns. */
+#define SMALLEST_WAITING_UPLOAD (UINT64_C(4) << 20)
+
+enum memory {
+    PAGEABLE, /* Or no memory at all. */
+    PINNED,
+    ON_DEVICE
+};
+
+struct copy {
+    struct end {
+        unsigned type; /* A CUmemorytype. */
+        const void *address;
+    } to, from;
+    uint64_t bytes;
+};
+
+/* CUDA_MEMCPY2D */
+struct copy_2d {
+    struct {
+        size_t x, y;
+        unsigned type;
+        const void *host, *device, *array;
+        size_t pitch;
+    } from, to;
+    size_t width, height;
+};
+
+/* CUDA_MEMCPY3D */
+struct copy_3d {
+    struct {
+        size_t x, y, z, level;
+        unsigned type;
+        const void *host, *device, *array, *reserved;
+        size_t pitch, height;
+    } from, to;
+    size_t width, height, depth;
+};
+
+#define END_OF(side)                                                                 \
+    {                                                                                \
+        (side).type, (side).type == CU_MEMORYTYPE_HOST ? (side).host : (side).device \
+    }
+
+static bool get_attribute(const void *address, CUpointer_attribute attribute, void *value)
+{
+    return hywait__cu.cuPointerGetAttributes(1, &attribute, &value, (uintptr_t)address) ==
+           CUDA_SUCCESS;
+}
+
+static enum memory memory_of(struct end end)
+{
+    unsigned type = 0;
+    if (end.type == CU_MEMORYTYPE_ARRAY)
+        return ON_DEVICE;
+    get_attribute(end.address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, &type);
+    return type == CU_MEMORYTYPE_DEVICE ? ON_DEVICE : type ? PINNED : PAGEABLE;
+}
+
+static bool is_async(const struct call *call)
+{
+    return call->wrapped->stream_at != NONE;
+}
+
+static bool waits(const struct call *call, const struct copy *copy)
+{
+    bool is_staged = is_async(call) && copy->bytes < SMALLEST_WAITING_UPLOAD;
+    if (is_staged && copy->to.type == CU_MEMORYTYPE_DEVICE)
+        return false;
+    enum memory to = memory_of(copy->to);
+    if ((to == ON_DEVICE && is_staged) || (to == PINNED && is_async(call)))
+        return false;
+    enum memory from = memory_of(copy->from);
+    const struct end *host = to == ON_DEVICE ? &copy->from : &copy->to;
+    return (to == ON_DEVICE) != (from == ON_DEVICE) && host->address &&
+           !(from == PINNED && is_async(call));
+}
+
+static bool may_have_work_ahead(const struct cuda_stream *stream)
+{
+    return atomic_load_explicit(&stream->common.pending, memory_order_relaxed) ||
+           (stream->kind == LEGACY_STREAM && stream->context->blocking_streams);
+}
+
+static CUresult run_copy(const struct call *call, struct copy copy)
+{
+    CUstream handle = call_stream(call);
+    struct cuda_stream *stream = copy.bytes && !captures_are_open() ? stream_find(handle) : NULL;
+    if (!stream && handle == CU_STREAM_LEGACY && copy.bytes && !captures_are_open())
+        stream = stream_find_or_open(handle);
+    if (stream && may_have_work_ahead(stream) && waits(call, &copy) &&
+        hywait__cu_check_capture(handle) == 0)
+        return wait_for_stream(stream, &(struct own_call){call, NULL, true, copy.bytes});
+    /* A copy that is known to reach the host has nothing left to do when this call returns. */
+    bool has_ended = !is_async(call) &&
+                     (copy.to.type == CU_MEMORYTYPE_HOST || copy.from.type == CU_MEMORYTYPE_HOST);
+    return has_ended ? command_enqueue(call, handle, &stream) : command_run(call, copy.bytes);
+}
+
+static struct end end_at(const struct call *call, int index, unsigned type)
+{
+    return (struct end){type, call_pointer(call, index)};
+}
+
+static CUresult copy_linear(const struct call *call, unsigned to, unsigned from)
+{
+    return run_copy(call,
+                    (struct copy){end_at(call, 0, to), end_at(call, 1, from), call_size(call)});
+}
+
+CUresult copy_unified(const struct call *call)
+{
+    return copy_linear(call, CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED);
+}
+
+CUresult copy_to_host(const struct call *call)
+{
+    return copy_linear(call, CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE);
+}
+
+CUresult copy_to_device(const struct call *call)
+{
+    return copy_linear(call, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST);
+}
+
+CUresult copy_from_array(const struct call *call)
+{
+    return run_copy(call, (struct copy){end_at(call, 0, CU_MEMORYTYPE_HOST),
+                                        {.type = CU_MEMORYTYPE_ARRAY},
+                                        call_size(call)});
+}
+
+CUresult copy_to_array(const struct call *call)
+{
+    return run_copy(call, (struct copy){{.type = CU_MEMORYTYPE_ARRAY},
+                                        end_at(call, 2, CU_MEMORYTYPE_HOST),
+                                        call_size(call)});
+}
+
+CUresult copy_2d(const struct call *call)
+{
+    const struct copy_2d *copy = call_pointer(call, 0);
+    return copy ? run_copy(call, (struct copy){END_OF(copy->to), END_OF(copy->from),
+                                               copy->width * copy->height})
+                : call_driver(call);
+}
+
+CUresult copy_3d(const struct call *call)
+{
+    const struct copy_3d *copy = call_pointer(call, 0);
+    return copy ? run_copy(call, (struct copy){END_OF(copy->to), END_OF(copy->from),
+                                               copy->width * copy->height * copy->depth})
+                : call_driver(call);
+}
+
+/* Memory from a pool is freed without a wait. */
+CUresult free_memory(const struct call *call)
+{
+    const struct end end = end_at(call, 0, CU_MEMORYTYPE_UNIFIED);
+    void *pool = NULL;
+    bool is_known = end.address && context_first() && memory_of(end) != PAGEABLE;
+    if (is_known)
+        get_attribute(end.address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (void *)&pool);
+    return is_known && !pool ? wait_for_context(&(struct own_call){call, .transfers = true})
+                             : call_driver(call);
+}

@@ -1,0 +1,75 @@
+/* The drop-in's records of contexts and streams. Each is made when the program first uses it. */
+#ifndef HYWAIT_TOOLS_DROPIN_CUDA_STREAMS_H
+#define HYWAIT_TOOLS_DROPIN_CUDA_STREAMS_H
+
+#include "engine/cuda/source.h"
+#include "tools/dropin/stream.h"
+
+#define DEVICE_NAME_BYTES 128
+
+/* Never freed. */
+struct cuda_context {
+    struct hywait__cu_context engine;
+    struct gate gate; /* For a call that waits for all of its streams. */
+    struct gate
+        legacy_gate; /* For one that waits for the legacy stream, and so the blocking ones. */
+    atomic_uint blocking_streams, blocking_sleepers; /* Neither counts the legacy stream. */
+    /* Number the enqueues. Threads that race may repeat a number. */
+    _Atomic uint64_t last_enqueue, last_legacy_enqueue;
+    CUdevice device;
+    char device_name[DEVICE_NAME_BYTES];
+    struct cuda_context *next;
+    LIST_HEAD(, cuda_stream) streams;
+};
+
+enum stream_kind {
+    LEGACY_STREAM,
+    BLOCKING_STREAM, /* It waits for the legacy stream's earlier work, and the reverse. */
+    NON_BLOCKING_STREAM
+};
+
+struct cuda_stream {
+    struct stream common;
+    struct cuda_context *context;
+    enum stream_kind kind;
+    const void *key;
+    _Atomic uint64_t last_enqueue;
+    atomic_uint commands; /* Since the last wait. */
+    /* Commands that the engine has yet to be told of. Threads that race only blur the sums. */
+    atomic_uint batched;
+    _Atomic uint64_t batched_variants;
+    const char *_Atomic last_policy; /* The last kernel's. */
+    LIST_ENTRY(cuda_stream) link;
+};
+
+void streams_start(void);
+
+/* These give NULL for one that has no record. */
+struct cuda_context *context_find(CUcontext handle);
+struct cuda_context *context_current(void);
+struct cuda_context *context_first(void); /* Of all that have ever had a record. */
+struct cuda_stream *stream_find(CUstream handle);
+
+/* For a handle that the driver has just accepted. NULL if the stream is left to the driver. */
+struct cuda_stream *stream_find_or_open(CUstream handle);
+
+static inline struct gate *gate_of(struct cuda_stream *stream)
+{
+    return stream->kind == LEGACY_STREAM ? &stream->context->legacy_gate : &stream->common.gate;
+}
+
+/* Lets each thread that sleeps in front of a call on a stream of this kind make that call first. */
+void context_pass_gates(struct cuda_context *context, enum stream_kind kind);
+
+/*
+ * Gives up to capacity streams with work pending, in the order of their last enqueues, each with a
+ * reference to its queue. The legacy stream stands for other threads' own, which have no handle.
+ */
+size_t context_busy_streams(struct cuda_context *context, bool blocking_only,
+                            struct cuda_stream **streams, size_t capacity);
+
+/* A wait in progress keeps its stream's record. */
+void stream_close(CUstream handle);
+void context_close(struct cuda_context *context);
+
+#endif

@@ -1,0 +1,63 @@
+/* The calls that may destroy a context, and with it every stream, event and kernel that it has. */
+#include "tools/dropin/cuda/call.h"
+#include "tools/dropin/cuda/streams.h"
+
+/* After this, each thread that was asleep is in the driver's wait, or makes no call until we say.
+ */
+static void prepare(struct cuda_context *context)
+{
+    gate_pass(&context->gate);
+    gate_pass(&context->legacy_gate);
+    context_pass_gates(context, BLOCKING_STREAM);
+    context_pass_gates(context, NON_BLOCKING_STREAM);
+    events_wake_sleepers();
+    hywait__cu_context_doubt(&context->engine);
+}
+
+static CUresult tear_down(const struct call *call, CUcontext handle, bool only_if_last)
+{
+    struct cuda_context *context = context_find(handle);
+    if (context)
+        prepare(context);
+    kernels_forget();
+    CUresult result = call_driver(call);
+    kernels_forget();
+    if (!context)
+        return result;
+    int active = false;
+    if (only_if_last)
+        hywait__cu.cuDevicePrimaryCtxGetState(context->device, &(unsigned){0}, &active);
+    bool destroyed = result == CUDA_SUCCESS && !active;
+    hywait__cu_context_settle(&context->engine, destroyed);
+    if (destroyed)
+        context_close(context);
+    return result;
+}
+
+CUresult destroy_context(const struct call *call)
+{
+    return tear_down(call, call_pointer(call, 0), false);
+}
+
+/* Only retaining it tells its handle, and that creates nothing while it is active. */
+static CUcontext primary_context(const struct call *call)
+{
+    CUdevice device = (CUdevice)call->words[0];
+    CUcontext handle = NULL;
+    int active = false;
+    if (context_first() &&
+        hywait__cu.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) == CUDA_SUCCESS &&
+        active && hywait__cu.cuDevicePrimaryCtxRetain(&handle, device) == CUDA_SUCCESS)
+        hywait__cu.cuDevicePrimaryCtxRelease_v2(device);
+    return handle;
+}
+
+CUresult release_primary_context(const struct call *call)
+{
+    return tear_down(call, primary_context(call), true);
+}
+
+CUresult reset_primary_context(const struct call *call)
+{
+    return tear_down(call, primary_context(call), false);
+}

@@ -1,0 +1,158 @@
+#include "tools/dropin/cuda/waits.h"
+
+#include <errno.h>
+
+#include "tools/dropin/accounts.h"
+
+#define MOST_STREAMS 32 /* The driver waits for any more. */
+
+static int32_t make_own_call(void *argument)
+{
+    struct own_call *own = argument;
+    if (!own->gate)
+        return -(int32_t)call_driver(own->call);
+    gate_leave_ajar(own->gate, true);
+    /* No capture was open when the program made the call, so one that began since must not mind. */
+    HYWAIT__CU_RELAXED;
+    return -(int32_t)call_driver(own->call);
+}
+
+struct hywait__call own_call_for_engine(struct own_call *own)
+{
+    return (struct hywait__call){make_own_call, own, own->transfers, own->bytes,
+                                 .at_once = !own->gate};
+}
+
+static void request_for_wait(struct cuda_stream *stream, struct gate *gate,
+                             struct hywait__request *request)
+{
+    commands_end_chain(stream);
+    atomic_store_explicit(&stream->common.pending, false, memory_order_relaxed);
+    request_for_stream(&stream->common, request);
+    request->cancel = gate ? &gate->cancel : NULL;
+    request->terms.marker = gate ? hywait__cu_whole_stream(stream->common.queue->stream) : NULL;
+}
+
+/* The last stream's wait makes the call. It takes over the references to the queues. */
+static CUresult wait_for_each(struct cuda_stream *const *streams, size_t count, struct gate *gate,
+                              struct own_call *own)
+{
+    int program_errno = errno;
+    int64_t began_ns = account_begin_wait();
+    struct cuda_stream *last = streams[count - 1];
+    if (!stream_is_left_alone(&last->common) && gate_shut_again(gate))
+        own->gate = gate;
+    /* Pairs with begin_capture: it finds the gate shut, or we find it counted. */
+    if (own->gate && captures_are_open()) {
+        gate_open(gate);
+        own->gate = NULL;
+    }
+    struct hywait__request request;
+    for (size_t i = 0; own->gate && i + 1 < count; i++) {
+        struct hywait__target target = hywait__target_on(streams[i]->common.queue, NULL);
+        request_for_wait(streams[i], gate, &request);
+        if (hywait__wait(&target, &request, NULL) != 0)
+            break;
+    }
+    const struct hywait__call call = own_call_for_engine(own);
+    request_for_wait(last, own->gate, &request);
+    int32_t code = hywait__drain(last->common.queue, &request, &call);
+    if (own->gate)
+        gate_open(gate);
+    account_end_wait(last->common.account, began_ns);
+    for (size_t i = 0; i < count; i++)
+        hywait__queue_release(streams[i]->common.queue);
+    errno = program_errno;
+    return (CUresult)-code;
+}
+
+static CUresult wait_for_busy_streams(struct cuda_context *context, bool blocking_only,
+                                      struct own_call *own)
+{
+    struct cuda_stream *streams[MOST_STREAMS];
+    size_t count = context_busy_streams(context, blocking_only, streams, MOST_STREAMS);
+    struct gate *gate = blocking_only ? &context->legacy_gate : &context->gate;
+    return count ? wait_for_each(streams, count, gate, own) : call_driver(own->call);
+}
+
+/* A program may choose blocking sync at any time. */
+static struct cuda_context *refresh_current_context(void)
+{
+    struct cuda_context *context = context_current();
+    if (context)
+        hywait__cu_context_read_flags(&context->engine);
+    return context;
+}
+
+CUresult wait_for_stream(struct cuda_stream *stream, struct own_call *own)
+{
+    struct cuda_context *context = stream->context;
+    refresh_current_context();
+    if (stream->kind == LEGACY_STREAM && context->blocking_streams)
+        return wait_for_busy_streams(context, true, own);
+    bool is_blocking = stream->kind == BLOCKING_STREAM;
+    if (is_blocking)
+        context->blocking_sleepers++;
+    hywait__queue_retain(stream->common.queue);
+    CUresult result = wait_for_each(&stream, 1, gate_of(stream), own);
+    if (is_blocking)
+        context->blocking_sleepers--;
+    return result;
+}
+
+CUresult wait_for_context(struct own_call *own)
+{
+    struct cuda_context *context = captures_are_open() ? NULL : refresh_current_context();
+    return context ? wait_for_busy_streams(context, false, own) : call_driver(own->call);
+}
+
+/* An event on the legacy stream is a barrier, and one on a blocking stream waits for the legacy. */
+static bool marker_would_wait_for_more(const struct cuda_stream *stream)
+{
+    if (stream->kind == LEGACY_STREAM)
+        return stream->context->blocking_streams;
+    return stream->kind == BLOCKING_STREAM &&
+           stream->context->last_legacy_enqueue > stream->last_enqueue;
+}
+
+/* A marker needs no gate, so threads that share a stream all sleep, and none holds up another. */
+static CUresult wait_for_marker(struct cuda_stream *stream)
+{
+    int program_errno = errno;
+    int64_t began_ns = account_begin_wait();
+    hywait_queue *queue = stream->common.queue;
+    struct hywait__request request;
+    hywait__queue_retain(queue);
+    refresh_current_context();
+    request_for_wait(stream, NULL, &request);
+    int32_t code = hywait__drain(queue, &request, NULL);
+    account_end_wait(stream->common.account, began_ns);
+    hywait__queue_release(queue);
+    errno = program_errno;
+    return (CUresult)-code;
+}
+
+CUresult synchronize_stream(const struct call *call)
+{
+    CUstream handle = call_stream(call);
+    bool may_sleep = !captures_are_open() && hywait__cu_check_capture(handle) == 0;
+    struct cuda_stream *stream = may_sleep ? stream_find_or_open(handle) : NULL;
+    if (!stream)
+        return call_driver(call);
+    return marker_would_wait_for_more(stream)
+               ? wait_for_stream(stream, &(struct own_call){.call = call})
+               : wait_for_marker(stream);
+}
+
+CUresult synchronize_current_context(const struct call *call)
+{
+    return wait_for_context(&(struct own_call){.call = call});
+}
+
+/* Another context's default streams cannot be queried from here. */
+CUresult synchronize_context(const struct call *call)
+{
+    CUcontext handle = call_pointer(call, 0);
+    return !handle || context_find(handle) == context_current() ? synchronize_current_context(call)
+                                                                : call_driver(call);
+}
