@@ -3,8 +3,12 @@
 from typing import Any
 
 import numpy
-from numba import cuda
 from worker import Loop
+
+# Numba's CUDA target still looks for this name, which newer NumPy has dropped.
+numpy.row_stack = numpy.vstack
+
+from numba import cuda  # noqa: E402
 
 BLOCKS, THREADS = 4096, 256
 ITERATIONS = 30000
