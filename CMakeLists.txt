@@ -5,6 +5,7 @@ project(hywait VERSION 0.2.0 LANGUAGES C
 option(HYWAIT_TOOLS "Build the command, the drop-in, the simulated GPU and the man pages"
   ${PROJECT_IS_TOP_LEVEL})
 option(HYWAIT_TESTS "Build the tests and examples, which need the tools" ${HYWAIT_TOOLS})
+option(HYWAIT_PYTHON "Build the Python package" ${HYWAIT_TOOLS})
 option(HYWAIT_INSTALL "Install and package the library" ${PROJECT_IS_TOP_LEVEL})
 option(HYWAIT_WERROR "Treat warnings as errors" OFF)
 set(HYWAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -46,6 +47,10 @@ add_subdirectory(engine)
 if(HYWAIT_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(docs/man)
+endif()
+# Python cannot load an extension that has a sanitizer.
+if(HYWAIT_PYTHON AND NOT HYWAIT_SANITIZE)
+  add_subdirectory(tools/python)
 endif()
 if(HYWAIT_TESTS)
   enable_testing()

@@ -19,6 +19,7 @@ function(hywait_add_subcommand name)
 endfunction()
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER parts EXCLUDE REGEX "/python/CMakeLists\\.txt$") # It has an option of its own.
 foreach(part ${parts})
   cmake_path(GET part PARENT_PATH directory)
   add_subdirectory(${directory})

@@ -27,8 +27,6 @@ if(NOT HYWAIT_SANITIZE)
   foreach(example devices epoll uring)
     hywait_add_test(example_${example} example_${example})
   endforeach()
-  # The system's Python, as the distribution's pyopencl is installed for that one.
-  hywait_add_test(example_asyncio /usr/bin/python3 ${examples}/awaitable.py $<TARGET_FILE:hywait>)
   set_property(TEST example_devices APPEND PROPERTY ENVIRONMENT "POCL_DEVICES=pthread pthread")
   set_tests_properties(example_uring PROPERTIES SKIP_RETURN_CODE 77)
 endif()

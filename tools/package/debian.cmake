@@ -18,5 +18,5 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
 # A loader with layers, for the launcher; then what building against the library takes.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "ocl-icd-libopencl1 (>= 2.3), ocl-icd-opencl-dev | opencl-dev, liburing-dev")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS opencl-icd)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "opencl-icd, python3 (>= 3.10)")
 include(CPack)
