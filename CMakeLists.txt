@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(hywait VERSION 0.2.0 LANGUAGES C
-        DESCRIPTION "Wait for OpenCL events without burning a core")
+        DESCRIPTION "Wait for CUDA and OpenCL work without burning a core")
 
 option(HYWAIT_TOOLS "Build the command, the drop-in, the simulated GPU and the man pages"
   ${PROJECT_IS_TOP_LEVEL})

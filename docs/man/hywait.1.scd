@@ -2,7 +2,7 @@ hywait(1)
 
 # NAME
 
-hywait - run an OpenCL program without its waits burning a core
+hywait - run a CUDA or OpenCL program without its waits burning a core
 
 # SYNOPSIS
 
@@ -16,7 +16,7 @@ hywait - run an OpenCL program without its waits burning a core
 
 # DESCRIPTION
 
-Some OpenCL drivers spin for the whole of every wait. hywait learns how long each
+Some GPU drivers spin for the whole of every wait. hywait learns how long each
 kernel takes, sleeps while its end is unlikely, and spins when it is near.
 
 *hywait* _command_ *--help* lists a command's options, and *hywait --version*
@@ -28,7 +28,13 @@ Runs _program_ and its children with a layer in the OpenCL loader, which takes
 over *clFinish*, *clWaitForEvents* and every blocking enqueue where the driver is
 known, or seen, to spin in them; and callbacks where they are late. If the loader has
 no layers, an installed one that has them is put in front, provided that it lists
-the same devices. Nothing is printed unless something is wrong.
+the same devices.
+
+Where CUDA's driver is installed, it also sets *LD_PRELOAD*, to take over the
+synchronising of streams, events and contexts, and the copies and frees that wait.
+A stream counts as a queue.
+
+Nothing is printed unless something is wrong.
 
 *--policy* _spec_
 	The policy of every queue. See *hywait-policy*(7).
@@ -129,6 +135,9 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 *OPENCL_LAYERS*
 	Set it to the path of _libhywait-layer.so_, in the _hywait_ folder beside
 	the library, to use the layer without *run*.
+
+*LD_PRELOAD*
+	The same for CUDA, with _libhywait-preload.so_.
 
 # EXIT STATUS
 

@@ -2,7 +2,7 @@ hywait(7)
 
 # NAME
 
-hywait - a library that waits for OpenCL events without burning a core
+hywait - a library that waits for GPU work without burning a core
 
 # SYNOPSIS
 
@@ -21,7 +21,7 @@ Build with *pkg-config --cflags --libs hywait*. In CMake, use
 
 # DESCRIPTION
 
-Some OpenCL drivers spin for the whole of every wait. This library learns how
+Some GPU drivers spin for the whole of every wait. This library learns how
 long each kernel takes, sleeps while its end is unlikely, and spins when it is
 near. *hywait*(1) does the same for a program that you cannot change.
 
@@ -30,6 +30,9 @@ near. *hywait*(1) does the same for a program that you cannot change.
 
 *hywait_wait*(3)
 	Wait for events or a queue, with a deadline and cancellation.
+
+*hywait_cuda_attach*(3)
+	The same for CUDA's streams and events.
 
 *hywait_port_create*(3), *hywait_on_event*(3)
 	Receive completions in an event loop, or as callbacks.
@@ -55,8 +58,8 @@ aborts, and starts no thread until one is needed.
 A structure that begins with _size_ has it set by the caller, so that it can grow
 in later versions.
 
-It needs Linux. It is not linked to OpenCL, but uses the program's loader or else
-opens _libOpenCL.so.1_; without one, calls fail with *-ELIBACC*.
+It needs Linux. It is linked to neither OpenCL nor CUDA, but finds each when it is
+first used; if that fails, the call gives *-ELIBACC*.
 
 # SEE ALSO
 

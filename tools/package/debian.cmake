@@ -2,8 +2,8 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The hywait authors")
 set(CPACK_PACKAGE_DESCRIPTION
-  "A library, and a launcher for unmodified programs, that sleep while an OpenCL
-device works and wake just before it ends. Includes the headers, the manual
+  "A library, and a launcher for unmodified programs, that sleep while a CUDA or
+OpenCL device works and wake just before it ends. Includes the headers, the manual
 and the examples.")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_STRIP_FILES ON)
