@@ -21,6 +21,7 @@ struct hywait__terms {
     const struct hywait__call *call; /* If set, the wait may be left to this call. */
     const void *call_site;           /* Tells apart the work that nobody has named. */
     void *marker; /* For a whole queue: an event to poll, in place of a new one. */
+    bool flushed; /* The caller has flushed the event's stream. */
 
     /* For work that is not on the queue's timeline. */
     const struct hywait__work *work;

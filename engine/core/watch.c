@@ -26,7 +26,7 @@ static void initialise(struct hywait__watch *watch, const struct hywait__target 
         .event = target->event ? target->event : terms->marker,
         .polling_works =
             policy && policy->polling_works ? policy->polling_works : target->queue->polling_works,
-        .needs_flush = true,
+        .needs_flush = !terms->flushed,
         .first_wait_ns = now_ns,
         .inquiry = {.waker = watch->terms.waker},
         .driver_wait = hywait__driver_wait(target->driver, policy && policy->driver_spins
@@ -128,7 +128,7 @@ static void place_event(struct hywait__watch *watch)
     watch->state.registered = command->registered;
     if (!watch->target.set_by_host)
         await_command(watch, command);
-    if (queue->stream && hywait__timeline_is_flushed(timeline)) {
+    if (watch->state.needs_flush && queue->stream && hywait__timeline_is_flushed(timeline)) {
         int64_t delay_ns =
             hywait__max(2 * watch->outcome.expected.median_ns, SOONEST_LATE_FLUSH_NS);
         watch->state.needs_flush = false;

@@ -147,6 +147,7 @@ int hywait__hold(hywait_queue *queue, const struct hywait__hold *hold,
 {
     struct hywait__terms terms = request->terms;
     struct hywait__spec relaxed;
+    terms.flushed = !hywait__driver_may_block(queue->driver);
     const struct hywait_forecast forecast = forecast_of(hold);
     if (!terms.policy && relax_policy(queue, &relaxed, hold->relaxes)) {
         terms.policy = &relaxed;

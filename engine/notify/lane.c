@@ -20,10 +20,13 @@
 #define MOST_HELPERS 64
 
 /* It takes over the hold, also on error. */
-static int start_watching(struct hywait__lane *lane, const struct hywait__target *held)
+static int start_watching(struct hywait__lane *lane, const struct hywait__target *held,
+                          bool flushed)
 {
     const struct hywait__terms terms = {
-        .relays = true, .waker = lane->bell->tracker->has_thread ? &lane->bell->waker : NULL};
+        .flushed = flushed,
+        .relays = true,
+        .waker = lane->bell->tracker->has_thread ? &lane->bell->waker : NULL};
     hywait__queue_retain(held->queue);
     int error = hywait__watch_begin(&lane->watch, held, &terms);
     if (error)
@@ -40,7 +43,7 @@ int hywait__lane_open(struct hywait__lane *lane, const struct hywait__target *ta
     lane->audited_ns = hywait__now();
     lane->due_ns = lane->turn_ns = HYWAIT_FOREVER;
     TAILQ_INIT(&lane->entries);
-    return start_watching(lane, &held);
+    return start_watching(lane, &held, false);
 }
 
 void hywait__lane_stop_watching(struct hywait__lane *lane)
@@ -137,11 +140,12 @@ static bool advance(struct hywait__tracker *tracker, struct hywait__lane *lane)
     hywait__lock(&tracker->lock);
     struct hywait__entry *first = TAILQ_FIRST(&lane->entries);
     hywait_ticket ticket = first ? first->ticket : 0;
+    bool flushed = first && first->flushed;
     struct hywait__target held = first ? hywait__target_hold(&first->target) : lane->held;
     hywait__unlock(&tracker->lock);
     if (!ticket)
         return false;
-    int error = start_watching(lane, &held);
+    int error = start_watching(lane, &held, flushed);
     lane->watched = error ? 0 : ticket;
     /* A shortage may pass, and is tried again. A queue that cannot be flushed has failed. */
     if (error && error != -ENOMEM && hywait_last_cl_error())

@@ -133,15 +133,19 @@ static int start_lane(struct hywait__tracker *tracker, struct hywait__entry *ent
     return error;
 }
 
-/* Its own watch will flush again, in time for a recognised driver, and will see any failure. */
-static void flush_behind(const struct hywait__target *target)
+/*
+ * The caller flushes, so that the watcher need not. On NVIDIA, a flush that meets another thread's
+ * launch wakes a thread of the driver's, which then spins for as long as the device stays busy.
+ * After a failure the watcher flushes again, and reports it.
+ */
+static bool flush_behind(const struct hywait__target *target)
 {
     const struct hywait__driver *driver = target->driver;
-    if (driver->recognised || driver->on_cpu || !driver->source->flush)
-        return;
+    if (driver->on_cpu || !driver->source->flush)
+        return false;
     if (target->queue->stream)
         hywait__queue_note_flush(target->queue);
-    driver->source->flush(target->stream);
+    return driver->source->flush(target->stream) == 0;
 }
 
 int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *entry,
@@ -149,8 +153,8 @@ int hywait__tracker_add(struct hywait__tracker *tracker, struct hywait__entry *e
 {
     entry->target = hywait__target_hold(target);
     /* This comes first: once the entry is in, its callback may run, and release the stream. */
-    if (target->in_order && hywait__map_get(&tracker->by_stream, target->stream))
-        flush_behind(target);
+    entry->flushed = target->in_order && hywait__map_get(&tracker->by_stream, target->stream) &&
+                     flush_behind(target);
     hywait__lock(&tracker->lock);
     struct hywait__lane *lane =
         target->in_order ? hywait__map_get(&tracker->by_stream, target->stream) : NULL;

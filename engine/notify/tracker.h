@@ -24,7 +24,8 @@
 struct hywait__entry {
     struct hywait__sink *sink;
     struct hywait__target target; /* Held by the add; the sink drops it. */
-    int32_t status;               /* Set before delivery. */
+    bool flushed;
+    int32_t status; /* Set before delivery. */
     hywait_ticket ticket;
     struct hywait__lane *lane;
     TAILQ_ENTRY(hywait__entry) link;

@@ -36,6 +36,24 @@ static int count_late(int kernels, int64_t duration_ns, int64_t limit_ns)
     return late;
 }
 
+/* A flush from the thread that serves the port could meet a launch, which NVIDIA makes costly. */
+Test(timing, only_the_thread_that_adds_an_event_flushes)
+{
+    set_up("lazy");
+    cl_event events[10];
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        events[i] = rig_run(&rig, rig.queue, 20 * MS);
+        REQUIRE_OK(hywait_port_add(port, events[i], i, NULL));
+    }
+    uint64_t flushes = rig.sim->counters().flushes;
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        expect_completion(port, i, CL_COMPLETE);
+        clReleaseEvent(events[i]);
+    }
+    CHECK_EQUAL(rig.sim->counters().flushes, flushes);
+    tear_down();
+}
+
 Test(timing, no_policy_relies_on_late_callbacks)
 {
     static const char *policies[] = {"spin",   "backoff", "futex",    "uring",
