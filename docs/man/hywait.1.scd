@@ -54,6 +54,11 @@ Nothing is printed unless something is wrong.
 *--trace* _file_
 	Record each enqueue, estimate, sleep and completion, for Perfetto or *tune*.
 
+*--poll-wait*[=_time_]
+	Let a status query wait, for at most _time_ or 10 ms, once the program has
+	asked about the same event 16 times in a tight loop. By default no query
+	blocks, and *--report* says what such loops cost.
+
 # DOCTOR
 
 Measures the host's timers, and each kind of device with and without *run*, for a
@@ -127,7 +132,7 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 # ENVIRONMENT
 
-*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*, *HYWAIT_TRACE*
+*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*, *HYWAIT_TRACE*, *HYWAIT_POLL_WAIT*
 	The options of *run*, which override them. Rules in *HYWAIT_QUEUE* are
 	joined by semicolons. *HYWAIT_REPORT=1* means standard error. A wrong value
 	gives one warning and the default. A privileged process ignores them all.

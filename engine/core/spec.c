@@ -90,6 +90,18 @@ static int set_quantity(const struct setting *setting, char *value, double *fiel
                         quantity->allowed);
 }
 
+int hywait__parse_duration(const char *key, const char *text, int64_t *duration_ns)
+{
+    char copy[HYWAIT__MAX_SPEC_BYTES + 1];
+    double amount_ns = 0;
+    snprintf(copy, sizeof copy, "%s", text);
+    int error =
+        set_quantity(&(struct setting){key, .quantity = &duration}, normalise(copy), &amount_ns);
+    if (!error)
+        *duration_ns = (int64_t)amount_ns;
+    return error;
+}
+
 static int set_choice(const struct setting *setting, const char *value, enum hywait__choice *field)
 {
     if (strcmp(value, setting->yes) == 0)

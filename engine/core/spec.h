@@ -30,6 +30,9 @@ struct hywait__spec {
     _Alignas(max_align_t) unsigned char state[HYWAIT_POLICY_STATE_BYTES];
 };
 
+/* A time as the settings take it. The key names it in the error. */
+int hywait__parse_duration(const char *key, const char *text, int64_t *duration_ns);
+
 int hywait__spec_parse(const char *text, struct hywait__spec *spec);
 
 /* HYWAIT_POLICY, or balanced. A wrong value raises one notice. */

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define HYWAIT__INVALID_CHARACTER UINT32_MAX
 #define HYWAIT__SPACES " \t\r\n\v\f"
@@ -72,6 +73,21 @@ static inline char *hywait__trim(char *text)
     while (length && strchr(HYWAIT__SPACES, text[length - 1]))
         text[--length] = '\0';
     return text;
+}
+
+/* Whether the text is one of the usual words for on, or for off. */
+static inline bool hywait__is_switch(const char *text, bool on)
+{
+    static const char *const words[][2] = {
+        {"0", "1"}, {"off", "on"}, {"no", "yes"}, {"false", "true"}};
+    text += strspn(text, HYWAIT__SPACES);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        size_t length = strlen(words[i][on]);
+        if (strncasecmp(text, words[i][on], length) == 0 &&
+            !text[length + strspn(text + length, HYWAIT__SPACES)])
+            return true;
+    }
+    return false;
 }
 
 /* A whole JSON string, with its quotes, of the characters that start within most_bytes. */

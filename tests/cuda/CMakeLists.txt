@@ -13,3 +13,10 @@ set(compare_random ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:sim
 hywait_add_test(cuda_random ${compare_random} $<TARGET_FILE:cuda_random> 200 1 link)
 hywait_add_test(cuda_random_unlinked ${compare_random} $<TARGET_FILE:cuda_random_unlinked> 400 1001
   dlsym proc-address)
+
+add_executable(cuda_spinner spinner.c routes.c)
+target_link_libraries(cuda_spinner PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(cuda_spinner PROPERTIES SKIP_BUILD_RPATH ON)
+add_dependencies(cuda_spinner simcuda)
+hywait_add_test(cuda_spins ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simcuda>
+  ${CMAKE_CURRENT_SOURCE_DIR}/check-spins $<TARGET_FILE:hywait_cli> $<TARGET_FILE:cuda_spinner>)

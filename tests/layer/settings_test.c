@@ -155,3 +155,21 @@ Test(settings, the_report_shows_time_inside_a_spinning_enqueue)
     assert_silent(shell("run " SUBJECT " late-read spin-enqueue"));
     cr_assert_gt(reported_number("queues.0.enqueue_ns"), 20000000);
 }
+
+Test(settings, the_report_names_a_programs_own_loop_and_sleep)
+{
+    const struct outcome *outcome = shell("\"$HYWAIT\" run --report " SUBJECT " own-loop '' 20");
+    assert_contains(assert_exit(outcome, 0)->err, "--poll-wait");
+    outcome = shell("\"$HYWAIT\" run --report " SUBJECT " own-sleep '' 20");
+    assert_contains(assert_exit(outcome, 0)->err, "while the program slept");
+}
+
+Test(settings, a_programs_own_loop_waits_only_on_request)
+{
+    assert_silent(shell("run " SUBJECT " own-loop"));
+    cr_assert_eq(reported_number("waits"), 0);
+    cr_assert_gt(reported_number("queues.0.poll_loop_ns"), 0);
+    assert_silent(shell("run --policy futex --poll-wait " SUBJECT " own-loop"));
+    cr_assert_gt(reported_number("wakeups"), 0);
+    assert_contains(assert_exit(shell("run --poll-wait=soon true"), 2)->err, "a time from 1us");
+}

@@ -29,6 +29,29 @@ static void by_event(const struct rig *rig, long count)
     }
 }
 
+static void by_own_loop(const struct rig *rig, long count)
+{
+    while (count--) {
+        cl_event event = rig_run(rig, rig->queue, KERNEL_NS);
+        REQUIRE_OK(clFlush(rig->queue));
+        while (rig_status(event) != CL_COMPLETE)
+            continue;
+        REQUIRE_OK(clReleaseEvent(event));
+    }
+}
+
+static void by_own_sleep(const struct rig *rig, long count)
+{
+    while (count--) {
+        cl_event event = rig_run(rig, rig->queue, MS);
+        REQUIRE_OK(clFlush(rig->queue));
+        do
+            rig_sleep(10 * MS);
+        while (rig_status(event) != CL_COMPLETE);
+        REQUIRE_OK(clReleaseEvent(event));
+    }
+}
+
 static void by_read(const struct rig *rig, long count)
 {
     while (count--) {
@@ -243,6 +266,8 @@ static void hinted(const struct rig *rig, long count)
 const struct story wait_stories[] = {
     {"finish", by_finish},
     {"event", by_event},
+    {"own-loop", by_own_loop},
+    {"own-sleep", by_own_sleep},
     {"read", by_read},
     {"late-read", by_late_read},
     {"write", by_write},

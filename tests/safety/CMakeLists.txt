@@ -3,7 +3,7 @@ add_library(safety_simulation STATIC simulation.c $<TARGET_OBJECTS:hywait_layer>
 target_link_libraries(safety_simulation PUBLIC test_support hywait_engine hywait_common
   ${CMAKE_DL_LIBS})
 hywait_add_suite(safety_simulated
-  SOURCES bounds.c budgets.c flood.c forecasts.c own_calls.c oversleep.c
+  SOURCES bounds.c budgets.c flood.c forecasts.c own_calls.c own_waits.c oversleep.c
   LIBRARIES safety_simulation)
 
 add_executable(safety_search search.c)

@@ -150,6 +150,11 @@ void account_add_enqueue(struct account *account, int64_t took_ns)
         account->row->enqueue_ns += took_ns;
 }
 
+struct report_own_waits *account_own_waits(struct account *account)
+{
+    return &account->row->own_waits;
+}
+
 bool accounts_are_kept(void)
 {
     return buffer != NULL;

@@ -18,4 +18,6 @@ void account_end_wait(struct account *account, int64_t started_ns);
 
 void account_add_enqueue(struct account *account, int64_t took_ns);
 
+struct report_own_waits *account_own_waits(struct account *account); /* Not for NULL. */
+
 #endif

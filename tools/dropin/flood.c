@@ -221,10 +221,12 @@ static bool end_lap(struct stream *stream, bool unsafe)
         flood->lap_ended_ns = hywait__now();
         return attempt->phase != FLOOD_TIMING;
     }
-    if (++flood->untimed_laps % TIME_EVERY || unsafe || !may_hold(stream))
+    if (unsafe || !may_hold(stream))
         return false;
-    struct hywait__progress progress = hywait__queue_progress(stream->queue);
-    return progress.noted - progress.ended >= LEAST_LIMIT * (uint64_t)FLOOD_LAP &&
+    uint64_t ended = hywait__queue_progress(stream->queue).ended;
+    flood->laps_since_wait = ended == flood->ended ? flood->laps_since_wait + 1 : 0;
+    flood->ended = ended;
+    return flood->laps_since_wait % TIME_EVERY == LEAST_LIMIT &&
            hywait__now() >= flood->paused_until_ns;
 }
 

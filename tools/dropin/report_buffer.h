@@ -19,6 +19,11 @@ struct report_row {
     struct hywait_stats stats; /* Its pointers mean nothing to the reader. */
 };
 
+struct report_own_waits {
+    _Atomic int64_t loop_ns;          /* In tight loops over a status query. */
+    _Atomic int64_t sleeps, sleep_ns; /* That outlasted all of the queue's work. */
+};
+
 struct report_queue {
     struct report_row row;
     int32_t pid;
@@ -26,6 +31,7 @@ struct report_queue {
     /* The program's blocking calls, also those that went straight to the driver. */
     _Atomic int64_t waits, waited_ns;
     _Atomic int64_t enqueue_ns; /* Inside transfers that were asked not to block. */
+    struct report_own_waits own_waits;
 };
 
 struct report_kernel {

@@ -10,6 +10,7 @@
 
 #include "engine/internal.h"
 #include "tools/common/plugin.h"
+#include "tools/dropin/own_waits.h"
 #include "tools/dropin/rules.h"
 #include "tools/dropin/write_signals.h"
 
@@ -34,6 +35,9 @@ const struct setting settings[SETTING_COUNT] = {
                         .implied = REPORT_TO_STDERR, .is_path = true},
     [SETTING_TRACE] = {"trace", HYWAIT__TRACE_VARIABLE, "FILE",
                        "Record the waits, for Perfetto and hywait tune", .is_path = true},
+    [SETTING_POLL_WAIT] = {"poll-wait", "HYWAIT_POLL_WAIT", "TIME",
+                           "Let a status query in a tight loop wait, for at most TIME (10ms)",
+                           own_waits_set_limit, .implied = "on"},
 };
 
 static char *values[SETTING_COUNT];

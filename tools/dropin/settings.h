@@ -11,6 +11,7 @@ enum setting_id {
     SETTING_QUEUE,
     SETTING_REPORT,
     SETTING_TRACE,
+    SETTING_POLL_WAIT,
     SETTING_COUNT
 };
 

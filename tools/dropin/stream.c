@@ -5,6 +5,7 @@
 
 #include "tools/dropin/accounts.h"
 #include "tools/dropin/arguments.h"
+#include "tools/dropin/own_waits.h"
 #include "tools/dropin/rules.h"
 #include "tools/dropin/settings.h"
 
@@ -86,6 +87,13 @@ void stream_note(struct stream *stream, const struct hywait__work *work, const c
     if (policies_follow_kernels)
         remember_policy(stream, policy, event);
     hywait__queue_note(stream->queue, work, event);
+}
+
+void stream_end_wait(struct stream *stream, int64_t started_ns)
+{
+    account_end_wait(stream ? stream->account : NULL, started_ns);
+    if (stream && stream->account)
+        own_waits_see_wait(stream, started_ns);
 }
 
 void request_for_policy(const char *policy, struct hywait__request *request)

@@ -45,6 +45,9 @@ static inline void stream_enter(struct stream *stream)
 void stream_note(struct stream *stream, const struct hywait__work *work, const char *policy,
                  void *event);
 
+/* After one of the program's blocking calls, with what account_begin_wait gave. NULL is allowed. */
+void stream_end_wait(struct stream *stream, int64_t started_ns);
+
 /* The request for a wait that covers the whole stream, or under a kernel's policy, which may be
  * NULL. */
 void request_for_stream(struct stream *stream, struct hywait__request *request);

@@ -63,6 +63,9 @@ static void write_queue(FILE *out, const struct summary *summary, uint32_t index
     write_number(out, "pid", queue->pid);
     write_number(out, "index", queue->index);
     write_number(out, "enqueue_ns", queue->enqueue_ns);
+    write_number(out, "poll_loop_ns", queue->own_waits.loop_ns);
+    write_number(out, "own_sleeps", queue->own_waits.sleeps);
+    write_number(out, "own_sleep_ns", queue->own_waits.sleep_ns);
     fprintf(out, ", \"driver_wait_spins\": %s",
             queue->row.stats.driver_wait_spins ? "true" : "false");
     if (queue->row.stats.uring_error) {

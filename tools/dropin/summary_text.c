@@ -11,6 +11,8 @@
 
 /* Enqueues that took less than this share of the waits' time are not worth a line. */
 #define NOTABLE_ENQUEUE_DIVISOR 20
+#define NOTABLE_LOOP_NS (10 * HYWAIT__MS)
+#define NOTABLE_SLEEPS 8 /* At least so many, and one wait in so many. */
 
 static const char *most_chosen(const struct hywait_stats *stats)
 {
@@ -69,6 +71,21 @@ static void write_table(const struct summary *summary, FILE *out)
     table_print(&table, out);
 }
 
+static void write_own_waits(const struct report_own_waits *own, const char *name, int64_t waits,
+                            FILE *out)
+{
+    if (own->loop_ns >= NOTABLE_LOOP_NS)
+        fprintf(out,
+                "Queue %s cost %s of CPU in the program's own loop over a status query; "
+                "--poll-wait turns a loop on one event into a wait.\n",
+                name, DURATION(own->loop_ns));
+    if (own->sleeps >= hywait__max(NOTABLE_SLEEPS, waits / NOTABLE_SLEEPS))
+        fprintf(out,
+                "Queue %s ran out of work %" PRId64 " times while the program slept, for %s in "
+                "all. If an option makes it sleep to spare the CPU, turn that off.\n",
+                name, (int64_t)own->sleeps, DURATION(own->sleep_ns));
+}
+
 static void write_remarks(const struct report_queue *queue, FILE *out)
 {
     const struct hywait_stats *stats = &queue->row.stats;
@@ -79,6 +96,9 @@ static void write_remarks(const struct report_queue *queue, FILE *out)
         fprintf(out,
                 "Queue %u slept %s, but its driver was not seen to spin; 'hywait doctor' checks.\n",
                 queue->index, DURATION(stats->slept_ns));
+    char name[16];
+    snprintf(name, sizeof name, "%u", queue->index);
+    write_own_waits(&queue->own_waits, name, queue->waits, out);
     if (stats->uring_error)
         fprintf(out, "Queue %u fell back to a futex, as io_uring was refused: %s.\n", queue->index,
                 strerror(stats->uring_error));
@@ -108,13 +128,13 @@ void summary_write_text(const struct summary *summary, FILE *out)
     const struct report_buffer *buffer = summary->buffer;
     fprintf(out, "hywait: %" PRId64 " waits, %s waited\n", (int64_t)buffer->waits,
             DURATION(buffer->waited_ns));
-    if (!buffer->waits)
-        return;
-    write_table(summary, out);
+    if (buffer->waits)
+        write_table(summary, out);
     for (uint32_t i = 0; i < summary->queue_count; i++)
         write_remarks(&buffer->queues[i], out);
     if (summary->rows_dropped)
         fprintf(out, "%u more queues and kernels count only in the totals.\n",
                 summary->rows_dropped);
-    write_verdict(summary, out);
+    if (buffer->waits)
+        write_verdict(summary, out);
 }

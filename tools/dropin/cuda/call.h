@@ -11,7 +11,7 @@ struct wrapped {
     word_function wrapper;
     int stream_at, size_at;
     bool per_thread;
-    word_function real;    /* NULL if the driver is too old for it. */
+    word_function real;    /* NULL if the driver is too old for it, or it needs no wrapper. */
     const char *work_name; /* Interned, and the same for a call's twin and versions. */
 };
 
@@ -52,7 +52,7 @@ static inline CUstream call_stream(const struct call *call)
 typedef CUresult call_handler(const struct call *call);
 
 /* waits.c */
-call_handler synchronize_stream, synchronize_current_context, synchronize_context;
+call_handler synchronize_stream, synchronize_current_context, synchronize_context, query_stream;
 /* copies.c */
 call_handler copy_unified, copy_to_host, copy_to_device, copy_from_array, copy_to_array, copy_2d,
     copy_3d, free_memory;
@@ -61,10 +61,10 @@ call_handler launch_kernel, launch_configured, launch_graph, unload_kernels;
 void kernels_start(void *driver);
 void kernels_forget(void);
 /* events.c */
-call_handler create_event, destroy_event, record_event, synchronize_event;
+call_handler create_event, destroy_event, record_event, synchronize_event, query_event;
 void events_wake_sleepers(void);
 /* commands.c */
-call_handler enqueue_command, begin_capture, end_capture, destroy_stream;
+call_handler enqueue_command, enqueue_host_wait, begin_capture, end_capture, destroy_stream;
 /* teardown.c */
 call_handler destroy_context, release_primary_context, reset_primary_context;
 

@@ -1,5 +1,6 @@
 #include "tools/dropin/cuda/commands.h"
 
+#include "tools/dropin/own_waits.h"
 #include "tools/dropin/rules.h"
 
 #define NOTED_ONE_BY_ONE 4 /* Or all, if a rule names kernels. */
@@ -9,6 +10,7 @@
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
 static atomic_int captures;
+static atomic_bool may_await_host; /* Some stream was given a command that waits for the host. */
 
 bool captures_are_open(void)
 {
@@ -35,10 +37,16 @@ static struct cuda_stream *pass_gates(CUstream handle)
 CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_stream **stream)
 {
     struct cuda_stream *known = pass_gates(handle);
+    if (known)
+        flood_enter(&known->common.flood);
     CUresult result = call_driver(call);
     *stream = NULL;
     if (result || (captures_are_open() && hywait__cu_check_capture(handle)))
         return result;
+    if (known && flood_count(&known->common.flood)) {
+        flood_end_lap(&known->common, captures_are_open() || may_await_host);
+        known = NULL; /* Its context may have been destroyed during a hold. */
+    }
     *stream = known ? known : stream_find_or_open(handle);
     return result;
 }
@@ -71,6 +79,7 @@ void command_note(struct cuda_stream *stream, const struct hywait__work *work, c
     count_enqueue(stream);
     note_batch(stream);
     stream_note(&stream->common, work, policy, event);
+    own_waits_see_enqueue(&stream->common, work->is_kernel, event);
 }
 
 bool command_batches(struct cuda_stream *stream, uint64_t variant)
@@ -81,6 +90,7 @@ bool command_batches(struct cuda_stream *stream, uint64_t variant)
         return false;
     }
     count_enqueue(stream);
+    own_waits_see_enqueue(&stream->common, true, NULL);
     STORE(stream->common.pending, true);
     STORE(stream->batched_variants, LOAD(stream->batched_variants) + hywait__mix(0, variant));
     STORE(stream->batched, LOAD(stream->batched) + 1);
@@ -109,6 +119,13 @@ CUresult command_run(const struct call *call, uint64_t size)
 CUresult enqueue_command(const struct call *call)
 {
     return command_run(call, call_size(call));
+}
+
+/* Events can pass such a wait on to any stream, and nothing says when it is over. */
+CUresult enqueue_host_wait(const struct call *call)
+{
+    may_await_host = true;
+    return enqueue_command(call);
 }
 
 CUresult begin_capture(const struct call *call)

@@ -7,6 +7,7 @@
 
 #include "tools/dropin/cuda/call.h"
 #include "tools/dropin/cuda/streams.h"
+#include "tools/dropin/own_waits.h"
 
 static call_handler get_proc_address;
 
@@ -54,7 +55,8 @@ static void start(void)
         char name[64];
         snprintf(name, sizeof name, "(%.*s)", (int)strcspn(each->name, "_"), each->name);
         each->work_name = hywait__intern(name);
-        each->real = (word_function)dlsym(driver, each->name);
+        bool is_needed = !strstr(each->name, "Query") || own_waits_are_watched();
+        each->real = !is_needed ? NULL : (word_function)dlsym(driver, each->name);
     }
     kernels_start(driver);
     streams_start();

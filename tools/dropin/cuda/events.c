@@ -5,6 +5,7 @@
 
 #include "tools/dropin/accounts.h"
 #include "tools/dropin/cuda/waits.h"
+#include "tools/dropin/own_waits.h"
 
 /* An event whose own wait sleeps has none. */
 struct cuda_event {
@@ -141,8 +142,20 @@ static CUresult wait_for_event(const struct call *call, struct cuda_event *event
                                          &request, &engine_call);
     gate_open(&event->gate);
     hywait__queue_release(target.queue);
-    account_end_wait(stream->common.account, began_ns);
+    stream_end_wait(&stream->common, began_ns);
     return (CUresult)-code;
+}
+
+/* The stream that it was last recorded on, with a reference to its queue; or NULL. */
+static struct cuda_stream *hold_stream(const struct cuda_event *event)
+{
+    hywait_queue *queue = event->stream ? hywait__queue_find(event->stream) : NULL;
+    /* The address may by now be an OpenCL queue's. */
+    struct stream *stream =
+        queue && queue->driver->source == &hywait__cuda ? stream_of(queue) : NULL;
+    if (queue && !stream)
+        hywait__queue_release(queue);
+    return (struct cuda_stream *)stream;
 }
 
 CUresult synchronize_event(const struct call *call)
@@ -151,16 +164,36 @@ CUresult synchronize_event(const struct call *call)
     if (!event)
         return call_driver(call);
     int program_errno = errno;
-    hywait_queue *queue = event->stream ? hywait__queue_find(event->stream) : NULL;
-    /* The address may by now be an OpenCL queue's. */
-    struct cuda_stream *stream = queue && queue->driver->source == &hywait__cuda
-                                     ? (struct cuda_stream *)stream_of(queue)
-                                     : NULL;
+    struct cuda_stream *stream = hold_stream(event);
     CUresult result = stream && gate_shut_again(&event->gate) ? wait_for_event(call, event, stream)
                                                               : call_driver(call);
-    if (queue)
-        hywait__queue_release(queue);
+    if (stream)
+        hywait__queue_release(stream->common.queue);
     let_go(event);
     errno = program_errno;
     return result;
+}
+
+static int find_event(void *handle, struct hywait__target *target)
+{
+    struct cuda_event *event = hold(handle);
+    if (!event)
+        return -ENOENT;
+    struct cuda_stream *stream = hold_stream(event);
+    let_go(event);
+    if (!stream)
+        return -ENOENT;
+    commands_end_chain(stream);
+    *target = hywait__target_on(stream->common.queue, handle);
+    hywait__queue_release(stream->common.queue);
+    return 0;
+}
+
+CUresult query_event(const struct call *call)
+{
+    CUresult result = call_driver(call);
+    bool waited =
+        is_answer(result) &&
+        own_waits_see_query(call_pointer(call, 0), result != CUDA_SUCCESS, true, find_event);
+    return waited ? call_driver(call) : result;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "tools/dropin/accounts.h"
+#include "tools/dropin/own_waits.h"
 
 #define MOST_STREAMS 32 /* The driver waits for any more. */
 
@@ -59,7 +60,7 @@ static CUresult wait_for_each(struct cuda_stream *const *streams, size_t count, 
     int32_t code = hywait__drain(last->common.queue, &request, &call);
     if (own->gate)
         gate_open(gate);
-    account_end_wait(last->common.account, began_ns);
+    stream_end_wait(&last->common, began_ns);
     for (size_t i = 0; i < count; i++)
         hywait__queue_release(streams[i]->common.queue);
     errno = program_errno;
@@ -126,7 +127,7 @@ static CUresult wait_for_marker(struct cuda_stream *stream)
     refresh_current_context();
     request_for_wait(stream, NULL, &request);
     int32_t code = hywait__drain(queue, &request, NULL);
-    account_end_wait(stream->common.account, began_ns);
+    stream_end_wait(&stream->common, began_ns);
     hywait__queue_release(queue);
     errno = program_errno;
     return (CUresult)-code;
@@ -142,6 +143,23 @@ CUresult synchronize_stream(const struct call *call)
     return marker_would_wait_for_more(stream)
                ? wait_for_stream(stream, &(struct own_call){.call = call})
                : wait_for_marker(stream);
+}
+
+static int find_stream(void *record, struct hywait__target *target)
+{
+    struct cuda_stream *stream = record;
+    commands_end_chain(stream);
+    *target = hywait__target_on(stream->common.queue, NULL);
+    return 0;
+}
+
+CUresult query_stream(const struct call *call)
+{
+    CUresult result = call_driver(call);
+    struct cuda_stream *stream = is_answer(result) ? stream_find(call_stream(call)) : NULL;
+    bool waited = stream && own_waits_see_query(stream, result != CUDA_SUCCESS,
+                                                !marker_would_wait_for_more(stream), find_stream);
+    return waited ? call_driver(call) : result;
 }
 
 CUresult synchronize_current_context(const struct call *call)

@@ -24,4 +24,10 @@ CUresult wait_for_stream(struct cuda_stream *stream, struct own_call *own);
 /* For one that waits for all of the current context's work. */
 CUresult wait_for_context(struct own_call *own);
 
+/* Whether a status query's result is one that a program's own loop may be about. */
+static inline bool is_answer(CUresult result)
+{
+    return (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) && !captures_are_open();
+}
+
 #endif

@@ -38,6 +38,8 @@ typedef word_function wrap_function(void *driver, const char *name);
     PLAIN(X, cuCtxSynchronize, synchronize_current_context) \
     PLAIN(X, cuCtxSynchronize_v2, synchronize_context) \
     PLAIN(X, cuEventSynchronize, synchronize_event) \
+    PTSZ(X, cuStreamQuery, query_stream, 0, NONE) \
+    PLAIN(X, cuEventQuery, query_event) \
     PLAIN(X, cuMemFree_v2, free_memory) \
     PLAIN(X, cuMemFreeHost, free_memory) \
     PLAIN(X, cuMemHostUnregister, free_memory) \
@@ -75,15 +77,15 @@ typedef word_function wrap_function(void *driver, const char *name);
     PTSZ(X, cuMemsetD8Async, enqueue_command, 3, 2) \
     PTSZ(X, cuMemsetD16Async, enqueue_command, 3, 2) \
     PTSZ(X, cuMemsetD32Async, enqueue_command, 3, 2) \
-    PTSZ(X, cuLaunchHostFunc, enqueue_command, 0, NONE) \
-    PTSZ(X, cuStreamAddCallback, enqueue_command, 0, NONE) \
+    PTSZ(X, cuLaunchHostFunc, enqueue_host_wait, 0, NONE) \
+    PTSZ(X, cuStreamAddCallback, enqueue_host_wait, 0, NONE) \
     PTSZ(X, cuStreamWaitEvent, enqueue_command, 0, NONE) \
-    PTSZ(X, cuStreamWaitValue32, enqueue_command, 0, NONE) \
-    PTSZ(X, cuStreamWaitValue64, enqueue_command, 0, NONE) \
-    PTSZ(X, cuStreamWaitValue32_v2, enqueue_command, 0, NONE) \
-    PTSZ(X, cuStreamWaitValue64_v2, enqueue_command, 0, NONE) \
-    PTSZ(X, cuStreamBatchMemOp_v2, enqueue_command, 0, NONE) \
-    PTSZ(X, cuWaitExternalSemaphoresAsync, enqueue_command, 3, NONE) \
+    PTSZ(X, cuStreamWaitValue32, enqueue_host_wait, 0, NONE) \
+    PTSZ(X, cuStreamWaitValue64, enqueue_host_wait, 0, NONE) \
+    PTSZ(X, cuStreamWaitValue32_v2, enqueue_host_wait, 0, NONE) \
+    PTSZ(X, cuStreamWaitValue64_v2, enqueue_host_wait, 0, NONE) \
+    PTSZ(X, cuStreamBatchMemOp_v2, enqueue_host_wait, 0, NONE) \
+    PTSZ(X, cuWaitExternalSemaphoresAsync, enqueue_host_wait, 3, NONE) \
     \
     PLAIN(X, cuEventCreate, create_event) \
     PLAIN(X, cuEventDestroy_v2, destroy_event) \

@@ -4,7 +4,7 @@
 
 #include "tools/dropin/opencl/splitting.h"
 #include "tools/dropin/opencl/stalls.h"
-#include "tools/dropin/stream.h"
+#include "tools/dropin/own_waits.h"
 
 struct layer_queue {
     struct stream stream;
@@ -60,6 +60,7 @@ static inline void queue_note_launch(struct layer_queue *queue, const struct hyw
                                      const char *policy, const cl_event *event)
 {
     queue_note(queue, work, policy, event);
+    own_waits_see_enqueue(&queue->stream, work->is_kernel, event ? *event : NULL);
     if (flood_count(&queue->stream.flood))
         flood_end_lap(&queue->stream, queue_is_unsafe_to_mark(queue));
 }

@@ -1,4 +1,4 @@
-/* clFinish and clWaitForEvents, and the user events that may hold them up. */
+/* clFinish, clWaitForEvents and status queries, and the user events that may hold them up. */
 #include "tools/dropin/opencl/waits.h"
 
 #include "tools/dropin/accounts.h"
@@ -6,6 +6,7 @@
 #include "tools/dropin/opencl/commands.h"
 #include "tools/dropin/opencl/hazards.h"
 #include "tools/dropin/opencl/layer.h"
+#include "tools/dropin/own_waits.h"
 
 #include <errno.h>
 
@@ -126,13 +127,32 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events)
 
 void end_wait(struct layer_queue *queue, int64_t started_ns)
 {
-    account_end_wait(queue ? queue->stream.account : NULL, started_ns);
+    stream_end_wait(queue ? &queue->stream : NULL, started_ns);
     callbacks_see_wait(queue);
     queue_drop(queue);
 }
 
+static int find_event(void *event, struct hywait__target *target)
+{
+    return hywait__cl_target(event, target);
+}
+
+static cl_int get_event_info(cl_event event, cl_event_info name, size_t room, void *value,
+                             size_t *size)
+{
+    cl_int result = hywait__cl.clGetEventInfo(event, name, room, value, size), status;
+    if (result != CL_SUCCESS || name != CL_EVENT_COMMAND_EXECUTION_STATUS || !value)
+        return result;
+    memcpy(&status, value, sizeof status);
+    return own_waits_see_query(event, status > CL_COMPLETE, true, find_event)
+               ? hywait__cl.clGetEventInfo(event, name, room, value, size)
+               : result;
+}
+
 void intercept_waits(cl_icd_dispatch *table)
 {
+    if (own_waits_are_watched())
+        table->clGetEventInfo = get_event_info;
     table->clFinish = finish;
     table->clWaitForEvents = wait_for_events;
     table->clCreateUserEvent = create_user_event;
