@@ -29,7 +29,10 @@ enum hywait__cu_life hywait__cu_visit(struct hywait__cu_context *context)
 {
     /* Counted before the life is read; doubting does the reverse, so one sees the other. */
     context->visitors++;
-    enum hywait__cu_life life = context->life;
+    bool in_doubt = context->doubts;
+    enum hywait__cu_life life = context->destroyed ? HYWAIT__CU_DESTROYED
+                                : in_doubt         ? HYWAIT__CU_IN_DOUBT
+                                                   : HYWAIT__CU_ALIVE;
     if (life != HYWAIT__CU_ALIVE)
         context->visitors--;
     return life;
@@ -42,8 +45,7 @@ void hywait__cu_leave(struct hywait__cu_context *context)
 
 void hywait__cu_context_doubt(struct hywait__cu_context *context)
 {
-    enum hywait__cu_life alive = HYWAIT__CU_ALIVE;
-    atomic_compare_exchange_strong(&context->life, &alive, HYWAIT__CU_IN_DOUBT);
+    context->doubts++;
     int64_t until_ns = hywait__now() + LONGEST_VISIT_NS;
     for (unsigned count; (count = context->visitors) && hywait__now() < until_ns;)
         hywait__futex_sleep(&context->visitors, count, hywait__now() + RECHECK_NS);
@@ -51,9 +53,13 @@ void hywait__cu_context_doubt(struct hywait__cu_context *context)
 
 void hywait__cu_context_settle(struct hywait__cu_context *context, bool destroyed)
 {
-    enum hywait__cu_life in_doubt = HYWAIT__CU_IN_DOUBT;
     if (destroyed)
-        context->life = HYWAIT__CU_DESTROYED;
-    else
-        atomic_compare_exchange_strong(&context->life, &in_doubt, HYWAIT__CU_ALIVE);
+        context->destroyed = true;
+    context->doubts--;
+}
+
+void hywait__cu_context_outwait_visits(struct hywait__cu_context *context)
+{
+    hywait__cu_context_doubt(context);
+    hywait__cu_context_settle(context, false);
 }

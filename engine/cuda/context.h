@@ -15,8 +15,8 @@ enum hywait__cu_life {
 struct hywait__cu_context {
     struct hywait__driver driver;
     CUcontext handle;
-    _Atomic enum hywait__cu_life life;
-    atomic_uint visitors;
+    atomic_bool destroyed;
+    atomic_uint doubts, visitors;
 };
 
 /* Sets up a zeroed record, as that of a context whose waits spin. */
@@ -35,6 +35,9 @@ void hywait__cu_leave(struct hywait__cu_context *context);
 /* These go around a call that may destroy it. */
 void hywait__cu_context_doubt(struct hywait__cu_context *context);
 void hywait__cu_context_settle(struct hywait__cu_context *context, bool destroyed);
+
+/* Returns once the visits that have begun are over, so that all others see what was set before. */
+void hywait__cu_context_outwait_visits(struct hywait__cu_context *context);
 
 /* In any other mode, a query would spoil another thread's graph capture. */
 static inline CUstreamCaptureMode hywait__cu_relax(void)

@@ -149,6 +149,7 @@
     X(cuCtxCreate, _v4, 12050, CUcontext *context, CUctxCreateParams *parameters, unsigned flags, \
       CUdevice device) \
     X(cuCtxDestroy, _v2, 4000, CUcontext context) \
+    X(cuCtxFromGreenCtx, , 12040, CUcontext *context, CUgreenCtx green) \
     X(cuCtxGetCurrent, , 4000, CUcontext *context) \
     X(cuCtxSetCurrent, , 4000, CUcontext context) \
     X(cuCtxPushCurrent, _v2, 4000, CUcontext context) \

@@ -90,7 +90,9 @@ static int32_t query(void *event)
     if (life != HYWAIT__CU_ALIVE)
         return life == HYWAIT__CU_IN_DOUBT ? HYWAIT__RUNNING
                                            : code_of(CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    int32_t status = ask_driver(event);
+    /* Nothing more can be learned of a destroyed stream, so the rest is the driver's wait. */
+    bool is_gone = kind_of(event) == WHOLE_STREAM && stream->destroyed;
+    int32_t status = is_gone ? HYWAIT__COMPLETE : ask_driver(event);
     hywait__cu_leave(stream->context);
     return status;
 }
@@ -98,11 +100,11 @@ static int32_t query(void *event)
 static int32_t block(void *event)
 {
     const struct hywait__cu_stream *stream = stream_of(event);
-    if (stream && stream->context->life == HYWAIT__CU_DESTROYED)
+    if (stream && stream->context->destroyed)
         return code_of(CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    HYWAIT__CU_RELAXED;
     if (kind_of(event) == WHOLE_STREAM)
-        return code_of(hywait__cu.cuStreamSynchronize(stream_of(event)->handle));
+        return 0; /* It is only ever polled in front of the program's own call. */
+    HYWAIT__CU_RELAXED;
     return code_of(
         hywait__cu.cuEventSynchronize(marker_of(event) ? marker_of(event)->event : event));
 }
@@ -181,8 +183,7 @@ static int32_t record(const struct hywait__cu_stream *stream, struct hywait__cu_
     return code_of(result ? result : hywait__cu.cuEventRecord(marker->event, stream->handle));
 }
 
-/* Records the marker or, with none, synchronises. Default streams and new events need the context.
- */
+/* Records the marker or, with none, synchronises. Either may need the stream's context current. */
 static int32_t use_stream(const struct hywait__cu_stream *stream, struct hywait__cu_marker *marker)
 {
     if (stream->thread && stream->thread != hywait__thread_number())
@@ -212,7 +213,9 @@ static int32_t mark(void *handle, void **event)
         return code_of(CUDA_ERROR_OUT_OF_MEMORY);
     int32_t code = code_of(CUDA_ERROR_CONTEXT_IS_DESTROYED);
     if (hywait__cu_visit(stream->context) == HYWAIT__CU_ALIVE) {
-        code = use_stream(stream, marker);
+        bool is_refused =
+            stream->destroyed || (stream->admits_marker && !stream->admits_marker(stream->owner));
+        code = is_refused ? code_of(CUDA_ERROR_NOT_PERMITTED) : use_stream(stream, marker);
         hywait__cu_leave(stream->context);
     }
     if (code)
@@ -225,7 +228,7 @@ static int32_t mark(void *handle, void **event)
 static int32_t finish(void *handle, void *marker)
 {
     const struct hywait__cu_stream *stream = handle;
-    if (stream->context->life == HYWAIT__CU_DESTROYED)
+    if (stream->context->destroyed)
         return code_of(CUDA_ERROR_CONTEXT_IS_DESTROYED);
     return marker ? block(marker) : use_stream(stream, NULL);
 }

@@ -16,6 +16,10 @@ struct hywait__cu_stream {
     struct hywait__cu_context *context;
     uint32_t thread; /* Whose it is, for a per-thread default stream. */
     atomic_uint references;
+    /* The drop-in's. A wait may outlast its stream, or the time when a marker is harmless there. */
+    atomic_bool destroyed;
+    bool (*admits_marker)(const void *owner);
+    const void *owner;
     struct hywait__lock lock;
     struct hywait__cu_marker *spare_markers;
 };

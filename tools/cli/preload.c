@@ -1,13 +1,14 @@
 #include "tools/cli/preload.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <error.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "engine/cuda/loader.h"
-#include "tools/cli/swap.h"
 #include "tools/common/modules.h"
 #include "tools/common/text.h"
 
@@ -17,6 +18,16 @@
 static bool host_has_cuda(void)
 {
     return access("/dev/nvidiactl", F_OK) == 0 || dlopen(HYWAIT__CU_DRIVER, RTLD_LAZY);
+}
+
+/* Last, as its calls go straight to the driver, past any library that is listed after it. */
+static void append(const char *listed, const char *path)
+{
+    char *list;
+    if (asprintf(&list, "%s%s%s", listed, *listed ? ":" : "", path) < 0 ||
+        setenv(VARIABLE, list, 1) != 0)
+        error(EXIT_FAILURE, errno, "cannot set " VARIABLE);
+    free(list);
 }
 
 void preload_prepare(void)
@@ -32,5 +43,5 @@ void preload_prepare(void)
               " cannot take %s: install hywait under a path with no space or ':'",
               text_make_printable(path));
     else
-        prepend_to_variable(VARIABLE, path);
+        append(listed ? listed : "", path);
 }

@@ -73,6 +73,9 @@ void gate_leave_ajar(struct gate *gate, bool head_start)
 
 void gate_open(struct gate *gate)
 {
+    /* During a long call the gate may have been forced, forgotten, and shut by another. */
+    if (atomic_load_explicit(&gate->holder, memory_order_relaxed) != hywait__thread_number())
+        return;
     atomic_store_explicit(&gate->holder, 0, memory_order_relaxed);
     change_state(gate, GATE_OPEN);
 }

@@ -66,6 +66,6 @@ void events_wake_sleepers(void);
 /* commands.c */
 call_handler enqueue_command, enqueue_host_wait, begin_capture, end_capture, destroy_stream;
 /* teardown.c */
-call_handler destroy_context, release_primary_context, reset_primary_context;
+call_handler destroy_context, destroy_green_context, release_primary_context, reset_primary_context;
 
 #endif

@@ -9,13 +9,7 @@
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
-static atomic_int captures;
 static atomic_bool may_await_host; /* Some stream was given a command that waits for the host. */
-
-bool captures_are_open(void)
-{
-    return captures > 0;
-}
 
 /* Nothing may overtake a call that another thread is sleeping in front of. */
 static struct cuda_stream *pass_gates(CUstream handle)
@@ -45,13 +39,14 @@ CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_s
         return result;
     if (known && flood_count(&known->common.flood)) {
         flood_end_lap(&known->common, captures_are_open() || may_await_host);
-        known = NULL; /* Its context may have been destroyed during a hold. */
+        *stream = stream_find(handle); /* It may have been destroyed during a hold. */
+        return result;
     }
     *stream = known ? known : stream_find_or_open(handle);
     return result;
 }
 
-static void count_enqueue(struct cuda_stream *stream)
+void command_count(struct cuda_stream *stream)
 {
     struct cuda_context *context = stream->context;
     uint64_t number = LOAD(context->last_enqueue) + 1;
@@ -59,6 +54,8 @@ static void count_enqueue(struct cuda_stream *stream)
     STORE(stream->last_enqueue, number);
     if (stream->kind == LEGACY_STREAM)
         STORE(context->last_legacy_enqueue, number);
+    else if (stream->kind == BLOCKING_STREAM)
+        STORE(context->last_blocking_enqueue, number);
 }
 
 static void note_batch(struct cuda_stream *stream)
@@ -76,7 +73,7 @@ static void note_batch(struct cuda_stream *stream)
 void command_note(struct cuda_stream *stream, const struct hywait__work *work, const char *policy,
                   CUevent event)
 {
-    count_enqueue(stream);
+    command_count(stream);
     note_batch(stream);
     stream_note(&stream->common, work, policy, event);
     own_waits_see_enqueue(&stream->common, work->is_kernel, event);
@@ -89,7 +86,7 @@ bool command_batches(struct cuda_stream *stream, uint64_t variant)
         STORE(stream->commands, commands + !rules_name_kernels());
         return false;
     }
-    count_enqueue(stream);
+    command_count(stream);
     own_waits_see_enqueue(&stream->common, true, NULL);
     STORE(stream->common.pending, true);
     STORE(stream->batched_variants, LOAD(stream->batched_variants) + hywait__mix(0, variant));
@@ -130,26 +127,26 @@ CUresult enqueue_host_wait(const struct call *call)
 
 CUresult begin_capture(const struct call *call)
 {
-    /* Counted first, so that no wait begins to sleep after the gates are passed. */
-    captures++;
+    /* Counted first, so that no sleep begins and no marker is added after the next two steps. */
+    capture_count();
+    struct cuda_stream *stream = stream_find_or_open(call_stream(call));
     pass_gates(call_stream(call));
+    if (stream)
+        hywait__cu_context_outwait_visits(&stream->context->engine);
     CUresult result = call_driver(call);
-    captures -= result != CUDA_SUCCESS;
+    if (result || (stream && atomic_exchange(&stream->leads_capture, true)))
+        capture_uncount();
     return result;
-}
-
-static bool is_captured(CUstream handle)
-{
-    return captures_are_open() &&
-           hywait__cu_check_capture(handle) == -CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
 /* An error does not say whether the capture has ended, so the stream is asked. */
 CUresult end_capture(const struct call *call)
 {
-    bool was_captured = is_captured(call_stream(call));
+    CUstream handle = call_stream(call);
     CUresult result = call_driver(call);
-    captures -= was_captured && !is_captured(call_stream(call));
+    struct cuda_stream *stream = stream_find(handle);
+    if (stream && hywait__cu_check_capture(handle) != -CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+        stream_end_capture(stream);
     return result;
 }
 
@@ -157,9 +154,13 @@ CUresult end_capture(const struct call *call)
 CUresult destroy_stream(const struct call *call)
 {
     CUstream handle = call_stream(call);
-    if (handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD && stream_find(handle)) {
+    struct cuda_stream *stream =
+        handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD ? stream_find(handle) : NULL;
+    if (stream) {
+        struct cuda_context *context = stream->context;
         pass_gates(handle);
         stream_close(handle);
+        hywait__cu_context_outwait_visits(&context->engine);
     }
     return call_driver(call);
 }

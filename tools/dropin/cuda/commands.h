@@ -5,11 +5,11 @@
 #include "tools/dropin/cuda/call.h"
 #include "tools/dropin/cuda/streams.h"
 
-/* While a graph is being captured anywhere, each wait is the driver's, with the driver's errors. */
-bool captures_are_open(void);
-
 /* Makes the call. It gives the stream too, if something was enqueued there, and not captured. */
 CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_stream **stream);
+
+/* For a call that joins the stream long before it returns. Noting a command does this too. */
+void command_count(struct cuda_stream *stream);
 
 void command_note(struct cuda_stream *stream, const struct hywait__work *work, const char *policy,
                   CUevent event);

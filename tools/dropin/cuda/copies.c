@@ -1,4 +1,5 @@
 /* Copies and frees, which wait or not by the kinds of memory that they are given. */
+#include "tools/dropin/cuda/copy_shapes.h"
 #include "tools/dropin/cuda/waits.h"
 
 /* The driver stages a smaller "Async" copy from pageable memory, and returns. */
@@ -16,28 +17,6 @@ struct copy {
         const void *address;
     } to, from;
     uint64_t bytes;
-};
-
-/* CUDA_MEMCPY2D */
-struct copy_2d {
-    struct {
-        size_t x, y;
-        unsigned type;
-        const void *host, *device, *array;
-        size_t pitch;
-    } from, to;
-    size_t width, height;
-};
-
-/* CUDA_MEMCPY3D */
-struct copy_3d {
-    struct {
-        size_t x, y, z, level;
-        unsigned type;
-        const void *host, *device, *array, *reserved;
-        size_t pitch, height;
-    } from, to;
-    size_t width, height, depth;
 };
 
 #define END_OF(side)                                                                 \
@@ -91,6 +70,9 @@ static CUresult run_copy(const struct call *call, struct copy copy)
     struct cuda_stream *stream = copy.bytes && !captures_are_open() ? stream_find(handle) : NULL;
     if (!stream && handle == CU_STREAM_LEGACY && copy.bytes && !captures_are_open())
         stream = stream_find_or_open(handle);
+    /* While the call blocks, a marker on any blocking stream would wait for it too. */
+    if (stream && stream->kind == LEGACY_STREAM)
+        command_count(stream);
     if (stream && may_have_work_ahead(stream) && waits(call, &copy) &&
         hywait__cu_check_capture(handle) == 0)
         return wait_for_stream(stream, &(struct own_call){call, NULL, true, copy.bytes});
@@ -156,14 +138,22 @@ CUresult copy_3d(const struct call *call)
                 : call_driver(call);
 }
 
-/* Memory from a pool is freed without a wait. */
+/* A free waits for the memory's own context, and not at all if it is from a pool. */
+static bool waits_for_current_context(const void *address)
+{
+    CUcontext owner = NULL;
+    void *pool = NULL;
+    get_attribute(address, CU_POINTER_ATTRIBUTE_CONTEXT, (void *)&owner);
+    if (!context_find(owner) || context_find(owner) != context_current())
+        return false;
+    get_attribute(address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (void *)&pool);
+    return !pool;
+}
+
 CUresult free_memory(const struct call *call)
 {
-    const struct end end = end_at(call, 0, CU_MEMORYTYPE_UNIFIED);
-    void *pool = NULL;
-    bool is_known = end.address && context_first() && memory_of(end) != PAGEABLE;
-    if (is_known)
-        get_attribute(end.address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (void *)&pool);
-    return is_known && !pool ? wait_for_context(&(struct own_call){call, .transfers = true})
-                             : call_driver(call);
+    const void *address = call_pointer(call, 0);
+    return address && context_first() && waits_for_current_context(address)
+               ? wait_for_context(&(struct own_call){call, .transfers = true})
+               : call_driver(call);
 }

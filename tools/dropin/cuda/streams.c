@@ -8,6 +8,51 @@ static struct hywait__map contexts, streams;
 static struct cuda_context *_Atomic all_contexts;
 static struct hywait__lock lock; /* For changes to those, and for each context's list. */
 static pthread_key_t thread_ending;
+static atomic_uint captures;
+
+bool captures_are_open(void)
+{
+    return captures;
+}
+
+void capture_count(void)
+{
+    captures++;
+}
+
+void capture_uncount(void)
+{
+    captures--;
+}
+
+void stream_end_capture(struct cuda_stream *stream)
+{
+    if (atomic_exchange(&stream->leads_capture, false))
+        capture_uncount();
+}
+
+bool marker_would_wait_for_more(const struct cuda_stream *stream)
+{
+    if (stream->kind == LEGACY_STREAM)
+        return stream->context->blocking_streams;
+    return stream->kind == BLOCKING_STREAM &&
+           stream->context->last_legacy_enqueue > stream->last_enqueue;
+}
+
+/* The engine also adds one late in a sleep, as a warm-up, by when other threads have moved on. */
+static bool admits_marker(const void *owner)
+{
+    const struct cuda_stream *stream = owner;
+    /* Right behind a command of the legacy stream, it is no more of a barrier than that was. */
+    bool follows_barrier = stream->kind == LEGACY_STREAM &&
+                           stream->last_enqueue > stream->context->last_blocking_enqueue;
+    return !captures_are_open() && (follows_barrier || !marker_would_wait_for_more(stream));
+}
+
+static struct hywait__cu_stream *engine_stream(const struct cuda_stream *stream)
+{
+    return stream->common.queue->stream;
+}
 
 struct cuda_context *context_find(CUcontext handle)
 {
@@ -47,6 +92,8 @@ static struct cuda_context *open_context(CUcontext handle)
     hywait__cu_context_init(&context->engine, handle);
     hywait__cu_context_read_flags(&context->engine);
     hywait__cu.cuCtxGetDevice(&context->device);
+    if (hywait__cu.cuCtxGetId)
+        hywait__cu.cuCtxGetId(handle, &context->id);
     hywait__cu.cuDeviceGetName(context->device_name, DEVICE_NAME_BYTES - 1, context->device);
     hywait__cu.cuCtxPopCurrent_v2(&(CUcontext){NULL});
     if (!hywait__map_put(&contexts, handle, context)) {
@@ -70,6 +117,10 @@ static struct cuda_stream *open_stream(CUstream handle, struct cuda_context *con
         hywait__cuda.release_stream(description.handle);
         return NULL;
     }
+    engine_stream(stream)->admits_marker = admits_marker;
+    engine_stream(stream)->owner = stream;
+    /* Or a short wait might sleep with no marker, and then cover another thread's first enqueue. */
+    stream->common.queue->state->shared = true;
     stream->context = context;
     stream->key = hywait__cu_key(handle, context->engine.handle);
     stream->kind = handle == CU_STREAM_LEGACY       ? LEGACY_STREAM
@@ -116,11 +167,6 @@ void context_pass_gates(struct cuda_context *context, enum stream_kind kind)
     hywait__unlock(&lock);
 }
 
-static uint32_t thread_of(const struct cuda_stream *stream)
-{
-    return ((const struct hywait__cu_stream *)stream->common.queue->stream)->thread;
-}
-
 static size_t insert_in_order(struct cuda_stream **list, size_t count, struct cuda_stream *stream)
 {
     size_t place = count;
@@ -143,8 +189,8 @@ size_t context_busy_streams(struct cuda_context *context, bool blocking_only,
             !atomic_load_explicit(&each->common.pending, memory_order_relaxed))
             continue;
         atomic_store_explicit(&each->common.pending, false, memory_order_relaxed);
-        if (each->kind == LEGACY_STREAM ||
-            (thread_of(each) && thread_of(each) != hywait__thread_number()))
+        uint32_t thread = engine_stream(each)->thread;
+        if (each->kind == LEGACY_STREAM || (thread && thread != hywait__thread_number()))
             needs_legacy = true;
         else if (each->batched || !hywait__queue_is_idle(each->common.queue))
             count = insert_in_order(list, count, each);
@@ -164,6 +210,8 @@ static void close_stream(struct cuda_stream *stream)
 {
     hywait__map_remove(&streams, stream->key);
     LIST_REMOVE(stream, link);
+    engine_stream(stream)->destroyed = true;
+    stream_end_capture(stream);
     stream->context->blocking_streams -= stream->kind == BLOCKING_STREAM;
     hywait_detach(stream->common.queue);
 }

@@ -15,8 +15,9 @@ struct cuda_context {
         legacy_gate; /* For one that waits for the legacy stream, and so the blocking ones. */
     atomic_uint blocking_streams, blocking_sleepers; /* Neither counts the legacy stream. */
     /* Number the enqueues. Threads that race may repeat a number. */
-    _Atomic uint64_t last_enqueue, last_legacy_enqueue;
+    _Atomic uint64_t last_enqueue, last_legacy_enqueue, last_blocking_enqueue;
     CUdevice device;
+    unsigned long long id; /* A primary context keeps its handle from one life to the next. */
     char device_name[DEVICE_NAME_BYTES];
     struct cuda_context *next;
     LIST_HEAD(, cuda_stream) streams;
@@ -33,6 +34,7 @@ struct cuda_stream {
     struct cuda_context *context;
     enum stream_kind kind;
     const void *key;
+    atomic_bool leads_capture; /* A capture that was begun on it is open. */
     _Atomic uint64_t last_enqueue;
     atomic_uint commands; /* Since the last wait. */
     /* Commands that the engine has yet to be told of. Threads that race only blur the sums. */
@@ -57,6 +59,16 @@ static inline struct gate *gate_of(struct cuda_stream *stream)
 {
     return stream->kind == LEGACY_STREAM ? &stream->context->legacy_gate : &stream->common.gate;
 }
+
+/* An event on the legacy stream is a barrier, and one on a blocking stream waits for the legacy. */
+bool marker_would_wait_for_more(const struct cuda_stream *stream);
+
+/* While a graph is being captured anywhere, each wait is the driver's, with the driver's errors. */
+bool captures_are_open(void);
+/* A capture is counted before it begins. One whose stream has no record is counted for good. */
+void capture_count(void);
+void capture_uncount(void);
+void stream_end_capture(struct cuda_stream *stream); /* If it leads one. */
 
 /* Lets each thread that sleeps in front of a call on a stream of this kind make that call first. */
 void context_pass_gates(struct cuda_context *context, enum stream_kind kind);

@@ -2,8 +2,7 @@
 #include "tools/dropin/cuda/call.h"
 #include "tools/dropin/cuda/streams.h"
 
-/* After this, each thread that was asleep is in the driver's wait, or makes no call until we say.
- */
+/* After this, each thread that was asleep is in the driver's wait, or makes no call. */
 static void prepare(struct cuda_context *context)
 {
     gate_pass(&context->gate);
@@ -12,6 +11,17 @@ static void prepare(struct cuda_context *context)
     context_pass_gates(context, NON_BLOCKING_STREAM);
     events_wake_sleepers();
     hywait__cu_context_doubt(&context->engine);
+}
+
+/* Another thread may already have retained it anew, under the same handle. */
+static bool outlived_release(const struct cuda_context *context)
+{
+    int active = false;
+    unsigned long long id = context->id;
+    hywait__cu.cuDevicePrimaryCtxGetState(context->device, &(unsigned){0}, &active);
+    if (active && hywait__cu.cuCtxGetId)
+        hywait__cu.cuCtxGetId(context->engine.handle, &id);
+    return active && id == context->id;
 }
 
 static CUresult tear_down(const struct call *call, CUcontext handle, bool only_if_last)
@@ -24,10 +34,7 @@ static CUresult tear_down(const struct call *call, CUcontext handle, bool only_i
     kernels_forget();
     if (!context)
         return result;
-    int active = false;
-    if (only_if_last)
-        hywait__cu.cuDevicePrimaryCtxGetState(context->device, &(unsigned){0}, &active);
-    bool destroyed = result == CUDA_SUCCESS && !active;
+    bool destroyed = result == CUDA_SUCCESS && !(only_if_last && outlived_release(context));
     hywait__cu_context_settle(&context->engine, destroyed);
     if (destroyed)
         context_close(context);
@@ -37,6 +44,14 @@ static CUresult tear_down(const struct call *call, CUcontext handle, bool only_i
 CUresult destroy_context(const struct call *call)
 {
     return tear_down(call, call_pointer(call, 0), false);
+}
+
+CUresult destroy_green_context(const struct call *call)
+{
+    CUcontext handle = NULL;
+    if (hywait__cu.cuCtxFromGreenCtx && call_pointer(call, 0))
+        hywait__cu.cuCtxFromGreenCtx(&handle, call_pointer(call, 0));
+    return tear_down(call, handle, false);
 }
 
 /* Only retaining it tells its handle, and that creates nothing while it is active. */

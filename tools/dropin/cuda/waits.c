@@ -107,15 +107,6 @@ CUresult wait_for_context(struct own_call *own)
     return context ? wait_for_busy_streams(context, false, own) : call_driver(own->call);
 }
 
-/* An event on the legacy stream is a barrier, and one on a blocking stream waits for the legacy. */
-static bool marker_would_wait_for_more(const struct cuda_stream *stream)
-{
-    if (stream->kind == LEGACY_STREAM)
-        return stream->context->blocking_streams;
-    return stream->kind == BLOCKING_STREAM &&
-           stream->context->last_legacy_enqueue > stream->last_enqueue;
-}
-
 /* A marker needs no gate, so threads that share a stream all sleep, and none holds up another. */
 static CUresult wait_for_marker(struct cuda_stream *stream)
 {

@@ -30,13 +30,21 @@ typedef word_function wrap_function(void *driver, const char *name);
 #define PTDS(X, name, handler, size) \
     X(name, handler, NONE, size, false) X(name##_ptds, handler, NONE, size, true)
 
-#define WRAPPED_CALLS(X) \
+#define WRAPPED_CALLS(X) EXPORTED_CALLS(X) UNEXPORTED_CALLS(X)
+
+/*
+ * Only cuGetProcAddress gives these wrappers. Programs look for such a name to learn whether the
+ * driver has it, and must not find ours when it does not.
+ */
+#define UNEXPORTED_CALLS(X) \
+    PLAIN(X, cuCtxSynchronize_v2, synchronize_context)
+
+#define EXPORTED_CALLS(X) \
     PLAIN(X, cuGetProcAddress, get_proc_address) \
     PLAIN(X, cuGetProcAddress_v2, get_proc_address) \
     \
     PTSZ(X, cuStreamSynchronize, synchronize_stream, 0, NONE) \
     PLAIN(X, cuCtxSynchronize, synchronize_current_context) \
-    PLAIN(X, cuCtxSynchronize_v2, synchronize_context) \
     PLAIN(X, cuEventSynchronize, synchronize_event) \
     PTSZ(X, cuStreamQuery, query_stream, 0, NONE) \
     PLAIN(X, cuEventQuery, query_event) \
@@ -98,6 +106,7 @@ typedef word_function wrap_function(void *driver, const char *name);
     PTSZ(X, cuStreamEndCapture, end_capture, 0, NONE) \
     X(cuStreamDestroy_v2, destroy_stream, 0, NONE, false) \
     PLAIN(X, cuCtxDestroy_v2, destroy_context) \
+    PLAIN(X, cuGreenCtxDestroy, destroy_green_context) \
     PLAIN(X, cuDevicePrimaryCtxRelease, release_primary_context) \
     PLAIN(X, cuDevicePrimaryCtxRelease_v2, release_primary_context) \
     PLAIN(X, cuDevicePrimaryCtxReset, reset_primary_context) \

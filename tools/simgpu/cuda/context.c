@@ -194,6 +194,12 @@ CUresult cuCtxDestroy_v2(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+/* There is no way to make a green context here. */
+CUresult cuCtxFromGreenCtx(SIM_IGNORED CUcontext *context, SIM_IGNORED CUgreenCtx green)
+{
+    return CUDA_ERROR_INVALID_CONTEXT;
+}
+
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
     CUDA_CALL;

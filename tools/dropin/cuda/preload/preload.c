@@ -108,7 +108,7 @@ static word_function bind(word_function _Atomic *slot, const char *name)
         word_function known = slot;                                  \
         return (known ? known : bind(&slot, #name))(WORD_ARGUMENTS); \
     }
-WRAPPED_CALLS(STUB)
+EXPORTED_CALLS(STUB)
 
 /* The first folder of the library's search path that has the file, to be freed; or NULL. */
 static char *search(struct link_map *library, const char *name)
