@@ -3,8 +3,8 @@ hywait_mailbox_open(3)
 # NAME
 
 hywait_mailbox_open, hywait_mailbox_build, hywait_mailbox_source,
-hywait_mailbox_post, hywait_mailbox_wait, hywait_mailbox_start,
-hywait_mailbox_stop, hywait_mailbox_get_stats, hywait_mailbox_close - exchange
+hywait_mailbox_post, hywait_mailbox_wait, hywait_port_add_reply,
+hywait_mailbox_start, hywait_mailbox_stop, hywait_mailbox_get_stats, hywait_mailbox_close - exchange
 requests and replies with a resident kernel
 
 # SYNOPSIS
@@ -24,6 +24,8 @@ int hywait_mailbox_post(hywait_mailbox *mailbox, const void *request,
 int hywait_mailbox_wait(hywait_mailbox *mailbox, void *reply,
         size_t capacity, size_t *size, int64_t deadline_ns,
         hywait_cancel *cancel);
+int hywait_port_add_reply(hywait_port *port, hywait_mailbox *mailbox,
+        uint64_t user_data, hywait_ticket *ticket);
 
 int hywait_mailbox_start(hywait_mailbox *mailbox);
 int hywait_mailbox_stop(hywait_mailbox *mailbox, int64_t deadline_ns);
@@ -35,8 +37,8 @@ int hywait_mailbox_close(hywait_mailbox *mailbox, int64_t deadline_ns);
 # DESCRIPTION
 
 A mailbox carries messages of up to 4,096 bytes through memory that the host and
-a running kernel share. One thread uses it at a time, with one request
-outstanding. Each request is served exactly once.
+a running kernel share. One thread uses it at a time. A request is outstanding
+from its post until its reply is taken. Each is served exactly once, in order.
 
 The kernel's side is the OpenCL C header _hywait/mailbox.cl_, which opens with an
 example. *hywait_mailbox_source*() gives its text, and *hywait_mailbox_build*()
@@ -55,9 +57,19 @@ _idle_ns_
 _max_age_ns_
 	It also leaves, between requests, at this age: 1 s.
 
+_max_outstanding_
+	How many requests may be outstanding, up to 64: 1.
+
 *hywait_mailbox_post*() sends a request, launching the kernel if it has left.
-*hywait_mailbox_wait*() waits for the reply under the queue's policy. _size_ and
-_cancel_ may be NULL.
+*hywait_mailbox_wait*() takes the oldest reply, waiting under the queue's policy.
+_size_ and _cancel_ may be NULL.
+
+*hywait_port_add_reply*() adds an entry to a port, for the request that was
+posted last. It completes with 0 once that reply and all earlier ones can be
+taken with a deadline of 0; with a negative OpenCL code if the kernel is dead or
+cannot be launched; or with *HYWAIT_CANCELLED* if the mailbox is closed first.
+_ticket_ may be NULL. The port's thread may launch the kernel, so leave its
+arguments alone while requests are outstanding.
 
 *hywait_mailbox_start*() launches the kernel ahead of a request.
 *hywait_mailbox_stop*() asks it to leave and waits until it has; until then,
@@ -85,7 +97,10 @@ returns.
 	The request is too large; or the reply exceeds _capacity_, and is kept.
 
 *-EBUSY*
-	A request is outstanding.
+	A post found _max_outstanding_ requests outstanding, or a stop found any.
+
+*-EINVAL*
+	An argument is wrong; or there is no request to wait for, or to add.
 
 *-EPROTO*
 	The kernel gave the request no valid reply.
@@ -95,4 +110,4 @@ returns.
 
 # SEE ALSO
 
-*hywait*(7), *hywait_attach*(3)
+*hywait*(7), *hywait_attach*(3), *hywait_port_create*(3)

@@ -19,6 +19,23 @@ static void exchange(hywait_mailbox *mailbox, cl_uint number)
     REQUIRE(reply == request + number);
 }
 
+static void exchange_through_port(hywait_mailbox *mailbox, cl_uint number)
+{
+    cl_uint request = 100 * number, reply = 0;
+    hywait_port *port = NULL;
+    struct hywait_completion done;
+    PERSIST(hywait_port_create_threadless(&port));
+    PERSIST(hywait_mailbox_post(mailbox, &request, sizeof request));
+    PERSIST(hywait_port_add_reply(port, mailbox, number, NULL));
+    while (hywait_port_drain(port, &done, 1) != 1)
+        rig_sleep(100 * US);
+    REQUIRE(done.user_data == number);
+    PERSIST(hywait_mailbox_wait(mailbox, &reply, sizeof reply, NULL,
+                                done.status ? HYWAIT_FOREVER : 0, NULL));
+    REQUIRE(reply == request + number);
+    hywait_port_destroy(port);
+}
+
 static void use_mailbox(void)
 {
     struct rig rig = rig_open_pocl();
@@ -38,6 +55,7 @@ static void use_mailbox(void)
     PERSIST(hywait_mailbox_stop(mailbox, HYWAIT_FOREVER));
     PERSIST(hywait_mailbox_start(mailbox));
     exchange(mailbox, 2);
+    exchange_through_port(mailbox, 3);
     int error = hywait_mailbox_close(mailbox, HYWAIT_FOREVER);
     if (error)
         fault_excuse(__FILE__, __LINE__, "hywait_mailbox_close", error);

@@ -44,32 +44,50 @@ Test(exchange, every_policy_gets_its_replies)
 Test(exchange, no_old_tag_survives_the_reuse_of_its_number)
 {
     struct server server = server_open("balanced", DEFAULTS);
-    hywait_wire *wire = server.mailbox->shared.wire;
+    hywait__wire_slot *slot = hywait__shared_slots(&server.mailbox->shared);
+    uint32_t words[HYWAIT__CHUNK_WORDS];
     server_exchange(&server, HYWAIT_MAX_MESSAGE);
-    server.mailbox->sequence = HYWAIT__MAX_SEQUENCE - 1;
+    cr_assert_neq(hywait__read_chunk(HYWAIT__CHUNK_IN(slot, reply, HYWAIT__MAX_CHUNKS - 1), words),
+                  0);
     server_exchange(&server, 16);
-    cr_assert_neq(wire->reply[HYWAIT__UNITS - 1], 0);
-    server_exchange(&server, 16);
-    cr_assert_eq(server.mailbox->sequence, 1);
-    for (size_t i = HYWAIT__HEAD_UNITS; i < HYWAIT__UNITS; i++)
-        REQUIRE(wire->request_body[i - HYWAIT__HEAD_UNITS] == 0 && wire->reply[i] == 0);
-    server_exchange(&server, HYWAIT_MAX_MESSAGE);
+    for (uint32_t i = 1; i < HYWAIT__MAX_CHUNKS; i++)
+        REQUIRE(*HYWAIT__CHUNK_IN(slot, request, i) == 0 && *HYWAIT__CHUNK_IN(slot, reply, i) == 0);
     server_close(&server);
+}
+
+Test(exchange, sequence_numbers_begin_again)
+{
+    const char *kernels[] = {"serve", "serve_small"};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        struct server server = server_prepare(kernels[i], "balanced", 0);
+        server_connect(&server, (struct hywait_mailbox_config){.max_outstanding = 16});
+        /* As if the last launch had served nearly 65,536. */
+        hywait_mailbox *mailbox = server.mailbox;
+        mailbox->posted = mailbox->taken = mailbox->arrived = UINT16_MAX - 4;
+        mailbox->shared.wire->departure = mailbox->launches << 32 | HYWAIT__TAG(UINT16_MAX - 4U, 0);
+        struct request requests[12];
+        for (size_t j = 0; j < COUNT_OF(requests); j++)
+            server_post(&server, &requests[j], j);
+        for (size_t j = 0; j < COUNT_OF(requests); j++)
+            server_take(&server, &requests[j]);
+        server_close(&server);
+    }
 }
 
 Test(exchange, a_reply_is_withheld_until_every_unit_has_arrived)
 {
     struct server server = server_open("balanced", DEFAULTS);
-    hywait__unit *units = server.mailbox->shared.wire->reply;
+    hywait__unit *units = hywait__shared_slots(&server.mailbox->shared)->blocks->reply;
     server_order(&server, AWAIT_GATE);
     /* Play a bus that delivers the units out of order, while the real kernel is held. */
-    uint64_t tag = (uint64_t)(server.mailbox->sequence << HYWAIT__SEQUENCE_SHIFT | 24) << 32;
-    const uint32_t arrivals[] = {5, 0, 3, 1, 4, 2};
+    uint64_t tag = HYWAIT__TAG(server.mailbox->posted, 24) << 32;
+    const uint32_t arrivals[] = {5, 0, 7, 3, 1, 6, 4, 2};
     uint32_t reply[6];
     for (size_t i = 0; i < COUNT_OF(arrivals); i++) {
         cr_assert_eq(hywait_mailbox_wait(server.mailbox, reply, sizeof reply, NULL, 0, NULL),
                      -ETIMEDOUT);
-        units[arrivals[i]] = tag | arrivals[i];
+        uint32_t word = arrivals[i];
+        units[word / 4 * 2 + word % 2 + (word & 2 ? HYWAIT__SECOND_PAIR : 0)] = tag | word;
     }
     cr_assert_eq(hywait_mailbox_wait(server.mailbox, reply, sizeof reply, NULL, 0, NULL), 0);
     cr_assert_arr_eq(reply, ((uint32_t[]){0, 1, 2, 3, 4, 5}), sizeof reply);
@@ -109,8 +127,8 @@ Test(exchange, a_prompt_reply_involves_neither_the_driver_nor_the_engine)
     for (int i = 0; i < 20; i++) {
         REQUIRE_OK(hywait_mailbox_post(server.mailbox, NULL, 0));
         /* However loaded the host is, the reply is there before the wait. */
-        hywait__unit *last = &server.mailbox->shared.wire->reply[HYWAIT__HEAD_UNITS - 1];
-        while (*last >> (32 + HYWAIT__SEQUENCE_SHIFT) != server.mailbox->sequence)
+        uint32_t head[HYWAIT__CHUNK_WORDS];
+        while (!hywait__mailbox_read(server.mailbox, server.mailbox->posted, head))
             rig_sleep(10 * US);
         REQUIRE_OK(server_wait(&server, soon()));
     }

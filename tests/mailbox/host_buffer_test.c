@@ -8,8 +8,6 @@ static cl_int CL_API_CALL describe_as_nvidia(cl_device_id device, cl_device_info
                                              void *value, size_t *size_used)
 {
     cl_int code = clGetDeviceInfo(device, name, size, value, size_used);
-    if (value && name == CL_DEVICE_VENDOR_ID)
-        *(cl_uint *)value = 0x10de;
     if (value && name == CL_DEVICE_SVM_CAPABILITIES)
         *(cl_device_svm_capabilities *)value = CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
     return code;
@@ -53,7 +51,10 @@ Test(host_buffer, carries_messages_while_it_is_mapped)
 static cl_int CL_API_CALL bind_a_copy(cl_kernel kernel, cl_uint index, size_t size,
                                       const void *value)
 {
-    static hywait_wire copy;
+    static struct {
+        hywait_wire wire;
+        hywait__wire_slot slot;
+    } copy = {.wire.slot_count = 1};
     (void)size;
     (void)value;
     return clSetKernelArgSVMPointer(kernel, index, &copy);

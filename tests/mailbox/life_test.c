@@ -54,6 +54,21 @@ Test(life, an_old_kernel_leaves_while_busy)
     server_close(&server);
 }
 
+Test(life, a_kernel_whose_polls_were_timed_on_a_crowded_host_stays)
+{
+    struct server server =
+        server_open("balanced", (struct hywait_mailbox_config){.idle_ns = 10 * SECOND,
+                                                               .max_age_ns = HYWAIT_FOREVER});
+    /* As if each test message had waited minutes for a core: the limit is then a thousand polls. */
+    server.mailbox->tick_ns = 10 * MS;
+    for (int i = 0; i < 100; i++) {
+        server_exchange(&server, 16);
+        rig_sleep(MS);
+    }
+    cr_assert_leq(server_stats(&server).launches, 4);
+    server_close(&server);
+}
+
 static void race_departures(const char *kernel, cl_command_queue_properties properties)
 {
     struct server server = server_prepare(kernel, "balanced", properties);
@@ -88,7 +103,7 @@ Test(life, a_stop_that_came_too_late_does_not_stop_the_next_launch)
     server_exchange(&server, 16);
     REQUIRE_OK(hywait_finish(server.queue, soon(), NULL));
     REQUIRE_OK(hywait_mailbox_stop(server.mailbox, soon()));
-    server.mailbox->shared.wire->idle_ticks = INT64_MAX;
+    server.mailbox->config.idle_ns = HYWAIT_FOREVER;
     REQUIRE_OK(hywait_mailbox_start(server.mailbox));
     cr_assert_eq(hywait_finish(server.queue, hywait_after(20 * MS), NULL), -ETIMEDOUT);
     server_close(&server);
@@ -160,7 +175,11 @@ Test(life, open_refuses_bad_settings_and_a_kernel_that_does_not_serve)
     hywait_mailbox *mailbox;
     const size_t size = sizeof(struct hywait_mailbox_config);
     const struct hywait_mailbox_config configs[] = {
-        {0}, {size, .idle_ns = -1}, {size, .max_age_ns = -1}, {size, .work_items = 1 << 30}};
+        {0},
+        {size, .idle_ns = -1},
+        {size, .max_age_ns = -1},
+        {size, .work_items = 1 << 30},
+        {size, .max_outstanding = HYWAIT_MAX_OUTSTANDING + 1}};
     for (size_t i = 0; i < COUNT_OF(configs); i++)
         cr_assert_eq(
             hywait_mailbox_open(server.queue, server.kernel, &configs[i], soon(), &mailbox),
@@ -188,6 +207,13 @@ Test(life, a_build_error_gives_the_line_in_the_callers_source)
     server_close(&server);
 }
 
+static void *CL_API_CALL find_no_extension(cl_platform_id platform, const char *name)
+{
+    (void)platform;
+    (void)name;
+    return NULL;
+}
+
 Test(life, a_device_without_shared_memory_is_unsupported)
 {
     struct rig rig = rig_open("");
@@ -196,6 +222,7 @@ Test(life, a_device_without_shared_memory_is_unsupported)
     cl_program program;
     cl_kernel kernel = rig_kernel(&rig, "busy");
     REQUIRE_OK(hywait_attach(rig.queue, NULL, &queue));
+    hywait__cl.clGetExtensionFunctionAddressForPlatform = find_no_extension;
     cr_assert_eq(hywait_mailbox_build(queue, "", NULL, &program), -ENOTSUP);
     cr_assert_eq(hywait_mailbox_open(queue, kernel, NULL, soon(), &mailbox), -ENOTSUP);
     cr_assert(strstr(hywait_last_error(), "unsupported"));

@@ -97,18 +97,30 @@ void server_close(struct server *server)
     rig_close(&server->rig);
 }
 
-void server_exchange(struct server *server, size_t size)
+void server_post(struct server *server, struct request *request, size_t size)
 {
-    uint8_t request[HYWAIT_MAX_MESSAGE] = {0}, reply[HYWAIT_MAX_MESSAGE];
+    request->size = size;
+    request->number = ++server->served;
     for (size_t i = 0; i < size; i++)
-        request[i] = (uint8_t)(random_next(&server->random) | 0x80); /* Never an order. */
-    size_t replied = SIZE_MAX;
-    REQUIRE_OK(hywait_mailbox_post(server->mailbox, request, size));
+        request->bytes[i] = (uint8_t)(random_next(&server->random) | 0x80); /* Never an order. */
+    REQUIRE_OK(hywait_mailbox_post(server->mailbox, request->bytes, size));
+}
+
+void server_take(struct server *server, const struct request *request)
+{
+    uint8_t reply[HYWAIT_MAX_MESSAGE];
+    size_t size = request->size, replied = SIZE_MAX;
     REQUIRE_OK(hywait_mailbox_wait(server->mailbox, reply, size, &replied, soon(), NULL));
-    server->served++;
     REQUIRE(replied == size);
     for (size_t i = 0; i < size; i++)
-        REQUIRE(reply[i] == (uint8_t)(request[size - 1 - i] + server->served));
+        REQUIRE(reply[i] == (uint8_t)(request->bytes[size - 1 - i] + request->number));
+}
+
+void server_exchange(struct server *server, size_t size)
+{
+    struct request request;
+    server_post(server, &request, size);
+    server_take(server, &request);
 }
 
 void server_order(struct server *server, enum order order)

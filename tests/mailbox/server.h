@@ -34,6 +34,12 @@ struct server {
     uint64_t random;
 };
 
+struct request {
+    size_t size;
+    uint32_t number; /* Among those that the kernel serves. */
+    uint8_t bytes[HYWAIT_MAX_MESSAGE];
+};
+
 /* Far enough off that only a hang reaches it. */
 int64_t soon(void);
 
@@ -46,6 +52,9 @@ void server_close(struct server *server);
 
 /* Sends random bytes, and checks that the reply is of them and of no other request. */
 void server_exchange(struct server *server, size_t size);
+/* Its two halves. */
+void server_post(struct server *server, struct request *request, size_t size);
+void server_take(struct server *server, const struct request *request);
 void server_order(struct server *server, enum order order);
 int server_wait(struct server *server, int64_t deadline_ns);
 

@@ -4,7 +4,7 @@ if(HYWAIT_SANITIZE)
 endif()
 
 set(check ${CMAKE_CURRENT_SOURCE_DIR}/check)
-foreach(name sleeper watcher)
+foreach(name sleeper watcher mailbox)
   set(model ${CMAKE_CURRENT_SOURCE_DIR}/${name}.pml)
   hywait_add_test(model_${name} ${check} ${model})
 

@@ -7,6 +7,20 @@
 #define WORDS (HYWAIT_MAX_MESSAGE / sizeof(uint32_t))
 #define WARM_UP_EXCHANGES 32
 #define MOST_TIMED_EXCHANGES 1000000 /* In a cell that ends by the clock. */
+#define DEEPEST HYWAIT_MAX_OUTSTANDING
+
+/* A workload's data is how many requests it keeps outstanding, if more than one. */
+static const size_t full_window = DEEPEST;
+
+static struct request {
+    int64_t posted_ns;
+    uint32_t words[WORDS];
+} requests[DEEPEST];
+
+static size_t window_of(const struct bench_workload *workload)
+{
+    return workload->data ? *(const size_t *)workload->data : 1;
+}
 
 static void plan(struct bench_plan *plan)
 {
@@ -16,6 +30,13 @@ static void plan(struct bench_plan *plan)
         {.name = "resident-tags", .data = &loop_by_tags},
         {.name = "mailbox", .data = &loop_by_mailbox, .policy = "latency"},
         {.name = "mailbox-balanced", .data = &loop_by_mailbox, .policy = "balanced"},
+        /* The variant is the mailbox's max_outstanding. */
+        {.name = "mailbox-64", .data = &loop_by_mailbox, .policy = "latency", .variant = DEEPEST},
+        {.name = "mailbox-port", .data = &loop_by_port, .policy = "latency", .variant = DEEPEST},
+        {.name = "mailbox-threadless",
+         .data = &loop_by_threadless_port,
+         .policy = "latency",
+         .variant = DEEPEST},
     };
     /* Requests sent back to back fall in step with the kernel's polls. Random gaps break that. */
     static const struct bench_workload workloads[] = {
@@ -23,8 +44,11 @@ static void plan(struct bench_plan *plan)
         {.name = "16B", .size = 16},
         {.name = "gaps-16B", .size = 16, .duration_ns = 10 * HYWAIT__US},
         {.name = "64B", .size = 64},
+        {.name = "256B", .size = 256},
         {.name = "512B", .size = 512},
         {.name = "4KiB", .size = 4096},
+        {.name = "64x16B", .size = 16, .data = &full_window},
+        {.name = "64x512B", .size = 512, .data = &full_window},
     };
     for (size_t i = 0; i < BENCH_COUNT(methods); i++) {
         struct bench_method method = methods[i];
@@ -58,36 +82,52 @@ static bool prepare(const struct bench_cell *cell, struct loop *loop)
     cl_int code;
     const struct loop_way *way = cell->method->data;
     size_t size = cell->workload->size;
-    *loop = (struct loop){.queue = queue, .size = size, .work_items = size ? size / 16 : 1};
+    *loop = (struct loop){.queue = queue,
+                          .size = size,
+                          .work_items = size ? size / 16 : 1,
+                          .max_outstanding = (size_t)cell->method->variant};
     const char *name = loop->work_items == 1 ? way->item_kernel : way->group_kernel;
     loop->kernel = opencl.clCreateKernel(program, name, &code);
     bench_check_cl(code, "clCreateKernel");
     return true;
 }
 
-/* Makes one exchange of fresh random words, checks the reply, and gives the round trip. */
-static double exchange(const struct bench_cell *cell, struct loop *loop, uint64_t *random)
+static void post_random_words(const struct bench_cell *cell, struct loop *loop, uint64_t *random)
 {
     const struct loop_way *way = cell->method->data;
-    uint32_t request[WORDS], reply[WORDS];
-    uint32_t words = (uint32_t)(loop->size / sizeof *request);
-    for (uint32_t i = 0; i < words; i++)
-        request[i] = (uint32_t)(*random = hywait__mix(*random, i));
+    struct request *request = &requests[loop->posted++ % window_of(cell->workload)];
+    for (uint32_t i = 0; i < loop->size / sizeof *request->words; i++)
+        request->words[i] = (uint32_t)(*random = hywait__mix(*random, i));
     if (cell->workload->duration_ns)
         bench_work((int64_t)(*random % (uint64_t)cell->workload->duration_ns));
+    request->posted_ns = hywait__now();
+    way->post(loop, request->words);
+}
 
-    int64_t start_ns = hywait__now();
-    way->exchange(loop, request, reply);
-    int64_t took_ns = hywait__now() - start_ns;
+/* Takes the oldest reply, checks it, and gives its round trip. */
+static double take_and_check(const struct bench_cell *cell, struct loop *loop)
+{
+    const struct loop_way *way = cell->method->data;
+    const struct request *request = &requests[loop->served % window_of(cell->workload)];
+    uint32_t reply[WORDS];
+    way->take(loop, reply);
+    int64_t took_ns = hywait__now() - request->posted_ns;
 
-    for (uint32_t i = 0; i < words; i++) {
-        if (reply[i] != LOOP_ANSWER(request[i], i, loop->served)) {
+    for (uint32_t i = 0; i < loop->size / sizeof *reply; i++) {
+        if (reply[i] != LOOP_ANSWER(request->words[i], i, loop->served)) {
             way->close(loop);
             bench_fail("word %u of reply %u is wrong", i, loop->served + 1);
         }
     }
     loop->served++;
     return (double)took_ns;
+}
+
+static double exchange(const struct bench_cell *cell, struct loop *loop, uint64_t *random)
+{
+    while (loop->posted - loop->served < window_of(cell->workload))
+        post_random_words(cell, loop, random);
+    return take_and_check(cell, loop);
 }
 
 static void emit_times(struct bench_sample *sample, double *times_ns, size_t count)
@@ -105,9 +145,12 @@ static void measure(struct bench_cell *cell)
     /* With no payload, the one needs no transfer and the other has nothing to tag. */
     if (!cell->workload->size && (way == &loop_by_launch || way == &loop_by_tags))
         return;
+    if (window_of(cell->workload) > 1 && !cell->method->variant)
+        return;
     struct loop loop;
-    if (!prepare(cell, &loop)) {
-        bench_skip(&cell->sample, "no mailboxes here; try PoCL or an NVIDIA GPU");
+    /* The simulated GPU serves mailboxes, but cannot run these kernels. */
+    if (cell->device->simulator || !prepare(cell, &loop)) {
+        bench_skip(&cell->sample, "needs a real device with mailboxes; try PoCL or an NVIDIA GPU");
         return;
     }
     size_t wanted = cell->options->count;
@@ -119,14 +162,19 @@ static void measure(struct bench_cell *cell)
     for (int i = 0; i < WARM_UP_EXCHANGES; i++)
         exchange(cell, &loop, &random);
     int64_t end_ns = wanted ? HYWAIT_FOREVER : hywait_after(cell->options->cell_ns);
+    int64_t began_ns = hywait__now();
     size_t count = 0;
     do
         times_ns[count++] = exchange(cell, &loop, &random);
     while (count < most && hywait__now() < end_ns);
+    double seconds = (double)(hywait__now() - began_ns) / HYWAIT__SECOND;
+    while (loop.served != loop.posted)
+        take_and_check(cell, &loop);
     way->close(&loop);
     opencl.clReleaseKernel(loop.kernel);
 
     emit_times(&cell->sample, times_ns, count);
+    bench_emit(&cell->sample, "exchanges_per_s", (double)count / seconds);
     free(times_ns);
 }
 
@@ -145,6 +193,7 @@ static const struct bench_column columns[] = {
     {"max_ns", "max", format_duration, false},
     {"p50_speedup", "p50 gain", format_ratio, false},
     {"p99_speedup", "p99 gain", format_ratio, false},
+    {"exchanges_per_s", "per second", format_number, false},
     {"exchanges", "checked", format_number, false},
     {0},
 };

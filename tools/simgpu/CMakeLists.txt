@@ -4,6 +4,7 @@ list(FILTER sources EXCLUDE REGEX "/icd\\.c$")
 # The driver without a loader, for replay.
 add_library(simgpu_static STATIC ${sources})
 target_include_directories(simgpu_static PUBLIC ${PROJECT_SOURCE_DIR} ${OpenCL_INCLUDE_DIRS})
+target_include_directories(simgpu_static PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(simgpu_static PUBLIC Threads::Threads)
 
 add_library(simgpu MODULE icd.c)

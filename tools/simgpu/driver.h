@@ -1,6 +1,6 @@
 /*
- * The simulated driver's inside. One lock guards all of it. Nothing runs in the background: each
- * call first plays the device forward to the present (timers.c).
+ * The simulated driver's inside. One lock guards all of it. Each call first plays the device
+ * forward to the present (timers.c). A thread does so too, for callbacks and for mailboxes.
  */
 #ifndef HYWAIT_TOOLS_SIMGPU_DRIVER_H
 #define HYWAIT_TOOLS_SIMGPU_DRIVER_H
@@ -43,6 +43,7 @@ struct sim_state {
     bool simulated;
     int64_t now_ns;            /* As of the current call. */
     size_t awaited_callbacks;  /* Registered on commands, and not yet called. */
+    size_t host_buffers;       /* While there are any, the driver's thread runs the device. */
     void (*poll_memory)(void); /* If set, it runs under the lock whenever time has passed. */
 };
 extern struct sim_state sim;

@@ -40,9 +40,11 @@ static void transform(cl_event event)
         words[id] = words[id] * command->kernel.values[0] + command->kernel.values[1];
 }
 
-static bool starts_with(const char *name, const char *prefix)
+static void fail_some(struct sim_command *command)
 {
-    return strncmp(name, prefix, strlen(prefix)) == 0;
+    static uint64_t launches;
+    if (sim.quirks.fail_every && ++launches % sim.quirks.fail_every == 0)
+        command->outcome = CL_OUT_OF_RESOURCES;
 }
 
 /* Once for each cause, as a real program may have thousands of such kernels. */
@@ -56,33 +58,31 @@ static void warn_of_duration(bool *warned, const char *name, const char *cause)
 
 size_t sim_cast_kernel(struct sim_command *command, const char *name)
 {
-    static uint64_t launches;
     static bool warned;
     size_t ticks_index = 0;
     const cl_uint *values = command->kernel.values;
-    if (starts_with(name, "busy_scheduled")) {
+    if (sim_starts_with(name, "busy_scheduled")) {
         command->on_start = take_from_schedule;
-    } else if (starts_with(name, "busy") || starts_with(name, "failing")) {
-        double items = starts_with(name, "busy_sized") ? (double)command->kernel.item_count : 1;
+    } else if (sim_starts_with(name, "busy") || sim_starts_with(name, "failing")) {
+        double items = sim_starts_with(name, "busy_sized") ? (double)command->kernel.item_count : 1;
         double ticks = values[0] * items;
         command->duration_ns = ticks < LONGEST_KERNEL_NS ? (int64_t)ticks : LONGEST_KERNEL_NS;
         command->on_end = write_ticks;
         ticks_index = 1;
-        if (starts_with(name, "failing") && (cl_int)values[1] < 0)
+        if (sim_starts_with(name, "failing") && (cl_int)values[1] < 0)
             command->outcome = (cl_int)values[1];
-    } else if (starts_with(name, "transform")) {
+    } else if (sim_starts_with(name, "transform")) {
         command->duration_ns = values[2];
         command->on_end = transform;
         ticks_index = 3;
     } else {
         command->duration_ns = sim.costs.command_ns;
-        if (!starts_with(name, "empty"))
+        if (!sim_starts_with(name, "empty"))
             warn_of_duration(&warned, name,
                              "it ends at once unless it is named and declared as "
                              "busy...(global uint *out, uint ns)");
     }
-    if (sim.quirks.fail_every && ++launches % sim.quirks.fail_every == 0)
-        command->outcome = CL_OUT_OF_RESOURCES;
+    fail_some(command);
     return ticks_index;
 }
 
@@ -99,6 +99,11 @@ static struct sim_command describe_launch(cl_kernel kernel, size_t first_item, s
                    .first_item = first_item,
                    .item_count = item_count,
                    .values = {arguments[1].word, arguments[2].word, arguments[3].word}}};
+    if (kernel->signature->largest_request) {
+        sim_cast_mailbox(&command, kernel->signature);
+        fail_some(&command);
+        return command;
+    }
     size_t ticks_index = sim_cast_kernel(&command, kernel->signature->name);
     if (ticks_index && !arguments[ticks_index].has_word)
         warn_of_duration(&warned, kernel->signature->name,

@@ -40,7 +40,10 @@ static void *map(const struct sim_request *request, struct sim_side device, cl_m
         return sim_result(NULL, fault, error);
     struct sim_mapping mapping = {
         .device = device, .host = mirror_side(device), .written = flags == 0 || (flags & WRITING)};
-    fault = sim_enqueue_copy(request, mapping.host, device);
+    bool in_place = mapping.host.view.base == device.view.base;
+    mapping.written &= !in_place;
+    fault =
+        in_place ? sim_enqueue_nothing(request) : sim_enqueue_copy(request, mapping.host, device);
     if (fault)
         return sim_result(NULL, fault, error);
     struct sim_mapping *kept = sim_duplicate(&mapping, sizeof mapping);

@@ -7,6 +7,7 @@
 #define ACCESS_FLAGS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
 #define HOST_ACCESS_FLAGS (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)
 #define HOST_POINTER_FLAGS (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)
+#define LOCATION_HOST_NV 1
 
 static void clean_up_memory(void *object)
 {
@@ -20,9 +21,11 @@ static void clean_up_memory(void *object)
         memory->whole->parts--;
         return;
     }
-    free(memory->data);
-    if (!(memory->flags & CL_MEM_USE_HOST_PTR))
+    if (memory->mirror == memory->data)
+        sim.host_buffers--;
+    else if (!(memory->flags & CL_MEM_USE_HOST_PTR))
         free(memory->mirror);
+    free(memory->data);
 }
 
 static bool are_valid(cl_mem_flags flags)
@@ -72,6 +75,18 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
     cl_mem buffer = sim_create_memory(context, CL_MEM_OBJECT_BUFFER, flags, size, host, error);
     if (buffer && host)
         memcpy(buffer->data, host, size);
+    return buffer;
+}
+
+cl_mem sim_create_buffer_nv(cl_context context, cl_mem_flags flags, cl_bitfield nv_flags,
+                            size_t size, void *host, cl_int *error)
+{
+    cl_mem buffer = create_buffer(context, flags, size, host, error);
+    SIM_CALL;
+    if (buffer && !buffer->mirror && (nv_flags & LOCATION_HOST_NV)) {
+        buffer->mirror = buffer->data;
+        sim.host_buffers++;
+    }
     return buffer;
 }
 

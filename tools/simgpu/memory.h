@@ -41,6 +41,9 @@ struct sim_mapping {
 cl_mem sim_create_memory(cl_context context, cl_mem_object_type type, cl_mem_flags flags,
                          size_t size, void *host, cl_int *error);
 char *sim_mirror_of(cl_mem memory);
+/* clCreateBufferNV. A buffer that is located on the host is its own mirror. */
+cl_mem sim_create_buffer_nv(cl_context context, cl_mem_flags flags, cl_bitfield nv_flags,
+                            size_t size, void *host, cl_int *error);
 
 /* copy.c */
 struct sim_side sim_memory_rect(cl_mem memory, const size_t *origin, const size_t *region,

@@ -1,5 +1,5 @@
 /* The platform, and the functions that are found by name. */
-#include "tools/simgpu/driver.h"
+#include "tools/simgpu/memory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,6 +72,7 @@ static void *find_function(const char *name)
         {"clGetPlatformInfo", (void *)platform_info},
         {"clCreateCommandQueueWithPropertiesKHR",
          (void *)simgpu_dispatch()->clCreateCommandQueueWithProperties},
+        {"clCreateBufferNV", (void *)sim_create_buffer_nv},
         {SIMGPU_GET_CONTROL, (void *)simgpu_control},
     };
     for (size_t i = 0; name && i < SIM_COUNT(functions); i++)

@@ -4,6 +4,8 @@
 
 #include "tools/simgpu/memory.h"
 
+#include <string.h>
+
 #define SIM_MAX_ARGUMENTS 64
 
 enum sim_parameter {
@@ -18,7 +20,8 @@ enum sim_parameter {
 struct sim_signature {
     STAILQ_ENTRY(sim_signature) link;
     cl_uint count;
-    bool guessed; /* Made by macros: it takes any arguments. */
+    bool guessed;            /* Made by macros: it takes any arguments. */
+    cl_uint largest_request; /* In bytes, if it is a mailbox's kernel; else 0. */
     enum sim_parameter parameters[SIM_MAX_ARGUMENTS];
     char name[];
 };
@@ -45,6 +48,14 @@ struct _cl_kernel {
     const struct sim_signature *signature;
     struct sim_argument arguments[SIM_MAX_ARGUMENTS];
 };
+
+static inline bool sim_starts_with(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* mailbox.c: makes a command, whose arguments are set, play a resident kernel. */
+void sim_cast_mailbox(struct sim_command *command, const struct sim_signature *signature);
 
 /* signature.c */
 void sim_read_signatures(cl_program program);

@@ -1,4 +1,5 @@
 /* Finds "kernel ... void name(parameters)" in source text. Macros are not expanded. */
+#include "engine/opencl/mailbox/chunk.h"
 #include "tools/simgpu/program.h"
 
 #include <ctype.h>
@@ -66,6 +67,24 @@ static struct sim_signature *add_signature(cl_program program, struct token name
     return signature;
 }
 
+static bool begins_kernel(const struct token *token)
+{
+    return is(token, "kernel") || is(token, "__kernel");
+}
+
+/* From the opening bracket: a mailbox's kernel takes the wire first, and its body shows its form.
+ */
+static cl_uint read_largest_request(struct token token)
+{
+    while (!is(&token, "hywait_wire"))
+        if (!advance(&token) || strchr(",)", *token.text))
+            return 0;
+    while (advance(&token) && !begins_kernel(&token))
+        if (is(&token, "hywait_small_enter"))
+            return HYWAIT__CHUNK_BYTES;
+    return HYWAIT__MAX_CHUNKS * HYWAIT__CHUNK_BYTES;
+}
+
 static void read_kernel(struct token *token, cl_program program)
 {
     while (advance(token) && !is(token, "void"))
@@ -76,6 +95,7 @@ static void read_kernel(struct token *token, cl_program program)
     if (!advance(token) || !is(token, "("))
         return;
     struct sim_signature *signature = add_signature(program, name);
+    signature->largest_request = read_largest_request(*token);
     do
         signature->count += read_parameter(token, &signature->parameters[signature->count]);
     while (is(token, ",") && signature->count < SIM_MAX_ARGUMENTS);
@@ -84,7 +104,7 @@ static void read_kernel(struct token *token, cl_program program)
 void sim_read_signatures(cl_program program)
 {
     for (struct token token = {program->source, 0}; advance(&token);)
-        if (is(&token, "kernel") || is(&token, "__kernel"))
+        if (begins_kernel(&token))
             read_kernel(&token, program);
 }
 

@@ -204,9 +204,9 @@ static void *deliver_callbacks(SIM_IGNORED void *unused)
     sim_lock();
     while (!sim.simulated) {
         int64_t until_ns = first_due_ns(SIM_CALLBACKS);
-        if (sim.awaited_callbacks)
+        if (sim.awaited_callbacks || sim.host_buffers)
             pause_until(hywait__min(until_ns, first_due_ns(SIM_DEVICE)),
-                        !sim.quirks.prompt_callbacks);
+                        sim.awaited_callbacks && !sim.quirks.prompt_callbacks);
         else if (until_ns != SIM_NEVER)
             pause_until(until_ns, false);
         else

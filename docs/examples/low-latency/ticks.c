@@ -4,11 +4,9 @@
  *
  * Usage: ticks [COUNT [POLICY]]
  */
+#include "device.h"
 #include "market.h"
 
-#include <hywait/hywait.h>
-
-#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -40,33 +38,6 @@ struct trader {
     cl_mem averages;
     hywait_mailbox *mailbox;
 };
-
-static void check(int error)
-{
-    if (error)
-        errx(1, "%s", hywait_last_error());
-}
-
-static void check_cl(cl_int code, const char *call)
-{
-    if (code != CL_SUCCESS)
-        errx(1, "%s failed with OpenCL error %d", call, code);
-}
-
-/* The first GPU, or else the first CPU. */
-static cl_device_id find_device(void)
-{
-    const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU};
-    cl_platform_id platforms[16];
-    cl_uint count = 0;
-    cl_device_id device;
-    check_cl(clGetPlatformIDs(16, platforms, &count), "clGetPlatformIDs");
-    for (size_t type = 0; type < 2; type++)
-        for (cl_uint i = 0; i < count && i < 16; i++)
-            if (clGetDeviceIDs(platforms[i], types[type], 1, &device, NULL) == CL_SUCCESS)
-                return device;
-    errx(1, "no OpenCL device was found");
-}
 
 static struct trader open_trader(const char *policy)
 {

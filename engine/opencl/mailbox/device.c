@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NVIDIA_VENDOR_ID 0x10de
 #define NVIDIA_LOCATION_HOST 1 /* CL_MEM_LOCATION_HOST_NV, of cl_nv_create_buffer. */
 #define WIRE_ALIGNMENT 128
 
@@ -41,11 +40,9 @@ static bool has_svm_atomics(cl_device_id device)
 
 static create_buffer_nv_fn find_create_buffer_nv(cl_device_id device)
 {
-    cl_uint vendor = 0;
     cl_platform_id platform = NULL;
-    hywait__cl.clGetDeviceInfo(device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
     hywait__cl.clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
-    if (vendor != NVIDIA_VENDOR_ID || !platform)
+    if (!platform)
         return NULL;
     return (create_buffer_nv_fn)hywait__cl.clGetExtensionFunctionAddressForPlatform(
         platform, "clCreateBufferNV");
@@ -137,7 +134,7 @@ static int allocate_svm(struct hywait__shared *shared)
 {
     shared->wire = hywait__cl.clSVMAlloc(
         shared->context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS,
-        sizeof *shared->wire, WIRE_ALIGNMENT);
+        shared->size, WIRE_ALIGNMENT);
     return shared->wire ? 0 : hywait__fail(ENOMEM, "clSVMAlloc gave no memory for the mailbox");
 }
 
@@ -150,31 +147,35 @@ static int allocate_host_buffer(hywait_queue *queue, const struct device *device
     if (error)
         return error;
     cl_int code;
-    shared->buffer = device->create_buffer_nv(
-        shared->context, CL_MEM_READ_WRITE, NVIDIA_LOCATION_HOST, sizeof(hywait_wire), NULL, &code);
+    shared->buffer = device->create_buffer_nv(shared->context, CL_MEM_READ_WRITE,
+                                              NVIDIA_LOCATION_HOST, shared->size, NULL, &code);
     if (!shared->buffer)
         return hywait__fail_cl(code, "clCreateBufferNV");
     shared->wire = hywait__cl.clEnqueueMapBuffer(queue->stream, shared->buffer, CL_TRUE,
-                                                 CL_MAP_READ | CL_MAP_WRITE, 0, sizeof(hywait_wire),
-                                                 0, NULL, NULL, &code);
+                                                 CL_MAP_READ | CL_MAP_WRITE, 0, shared->size, 0,
+                                                 NULL, NULL, &code);
     if (shared->wire)
         return 0;
     hywait__cl.clReleaseMemObject(shared->buffer);
     return hywait__fail_cl(code, "clEnqueueMapBuffer");
 }
 
-int hywait__shared_create(hywait_queue *queue, int64_t deadline_ns, struct hywait__shared *shared)
+int hywait__shared_create(hywait_queue *queue, uint32_t slots, int64_t deadline_ns,
+                          struct hywait__shared *shared)
 {
     struct device device;
     int error = examine_device(queue, &device);
     if (error)
         return error;
-    *shared = (struct hywait__shared){.context = device.context};
+    *shared = (struct hywait__shared){
+        .context = device.context, .size = sizeof(hywait_wire) + slots * sizeof(hywait__wire_slot)};
     error = device.create_buffer_nv ? allocate_host_buffer(queue, &device, deadline_ns, shared)
                                     : allocate_svm(shared);
-    if (!error)
-        memset(shared->wire, 0, sizeof *shared->wire);
-    return error;
+    if (error)
+        return error;
+    memset(shared->wire, 0, shared->size);
+    atomic_store(&shared->wire->slot_count, slots);
+    return 0;
 }
 
 int hywait__shared_bind(const struct hywait__shared *shared, cl_kernel kernel)

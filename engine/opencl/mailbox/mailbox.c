@@ -6,7 +6,6 @@
 #include "engine/os/os.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,21 +13,29 @@
 #define DEFAULT_MAX_AGE_NS HYWAIT__SECOND /* Display watchdogs allow two seconds or more. */
 
 #define CHECK_PINGS 8
-#define CHECK_IDLE_TICKS 1e8 /* A tenth of a second where a tick is a nanosecond. */
-#define TIMED_POLLS 32768    /* Tens of microseconds on a CPU, which dwarfs the ping itself. */
-#define MAX_TICKS 0x1p62     /* Leaves room to add the kernel's clock. */
+#define CHECK_IDLE_TICKS 100000000 /* A tenth of a second where a tick is a nanosecond. */
+#define TIMED_POLLS 32768 /* Tens of microseconds on a CPU, which dwarfs the ping itself. */
+
+#define FIRST_CONFIG_SIZE offsetof(struct hywait_mailbox_config, max_outstanding)
 
 static int read_config(const struct hywait_mailbox_config *given,
                        struct hywait_mailbox_config *config)
 {
-    if (given && given->size < sizeof *given)
+    if (given && given->size < FIRST_CONFIG_SIZE)
         return hywait__fail(EINVAL, "config->size is not sizeof(struct hywait_mailbox_config)");
-    *config = given ? *given : (struct hywait_mailbox_config){0};
+    *config = (struct hywait_mailbox_config){0};
+    if (given)
+        memcpy(config, given, given->size < sizeof *config ? FIRST_CONFIG_SIZE : sizeof *config);
+    if (config->max_outstanding > HYWAIT_MAX_OUTSTANDING)
+        return hywait__fail(EINVAL, "max_outstanding is %zu, above the limit of %d",
+                            config->max_outstanding, HYWAIT_MAX_OUTSTANDING);
     if (config->idle_ns < 0 || config->max_age_ns < 0)
         return hywait__fail(EINVAL, "%s is negative",
                             config->idle_ns < 0 ? "idle_ns" : "max_age_ns");
     if (!config->work_items)
         config->work_items = 1;
+    if (!config->max_outstanding)
+        config->max_outstanding = 1;
     if (!config->idle_ns)
         config->idle_ns = DEFAULT_IDLE_NS;
     if (!config->max_age_ns)
@@ -36,22 +43,16 @@ static int read_config(const struct hywait_mailbox_config *given,
     return 0;
 }
 
-/* The kernel reads these when it is launched. */
-static void set_limits(hywait_wire *wire, double idle_ticks, double age_ticks)
-{
-    atomic_store(&wire->idle_ticks, (uint64_t)fmin(idle_ticks, MAX_TICKS));
-    atomic_store(&wire->age_ticks, (uint64_t)fmin(age_ticks, MAX_TICKS));
-}
-
 /*
- * Proves that a running kernel and the host see each other's writes, and finds the length of a
- * tick. A busy host makes ticks seem long, which only makes the kernel leave sooner.
+ * Proves that a running kernel and the host see each other's writes, and makes a first estimate of
+ * the length of a tick.
  */
 static int check(hywait_mailbox *mailbox, int64_t deadline_ns)
 {
     bool has_clock = mailbox->shared.buffer != NULL;
     int64_t least_ns = HYWAIT_FOREVER;
-    set_limits(mailbox->shared.wire, CHECK_IDLE_TICKS, MAX_TICKS);
+    atomic_store(&mailbox->shared.wire->idle_ticks, CHECK_IDLE_TICKS);
+    atomic_store(&mailbox->shared.wire->age_ticks, HYWAIT__MAX_TICKS);
     for (int i = 0; i < CHECK_PINGS; i++) {
         int64_t took_ns;
         int error = hywait__mailbox_ping(mailbox, TIMED_POLLS, deadline_ns, &took_ns);
@@ -59,22 +60,28 @@ static int check(hywait_mailbox *mailbox, int64_t deadline_ns)
             return hywait__fail(ETIMEDOUT, "the mailbox's kernel did not answer by the deadline");
         if (error == -EPIPE && mailbox->death == CL_COMPLETE)
             return hywait__fail(EPIPE, "the kernel ended without answering: it does not receive "
-                                       "requests, or cannot see the shared memory");
+                                       "requests, was built with another version's mailbox.cl, or "
+                                       "cannot see the shared memory");
         if (error)
             return error;
         least_ns = hywait__min(least_ns, took_ns);
     }
-    if (mailbox->stats.launches >= CHECK_PINGS)
+    if (mailbox->launches >= CHECK_PINGS)
         return hywait__fail(ENOTSUP, "mailboxes are unsupported on this device: a running kernel "
                                      "does not see what the host writes");
     int error = hywait_mailbox_stop(mailbox, deadline_ns);
     if (error)
         return error;
-    double tick_ns = has_clock ? 1 : (double)hywait__max(least_ns, 1) / TIMED_POLLS;
-    set_limits(mailbox->shared.wire, (double)mailbox->config.idle_ns / tick_ns,
-               (double)mailbox->config.max_age_ns / tick_ns);
+    mailbox->tick_ns = has_clock ? 1 : (double)hywait__max(least_ns, 1) / TIMED_POLLS;
+    mailbox->check_launches = mailbox->launches;
     mailbox->stats = (struct hywait_mailbox_stats){0};
     return 0;
+}
+
+void hywait__mailbox_release(hywait_mailbox *mailbox)
+{
+    if (atomic_fetch_sub(&mailbox->references, 1) == 1)
+        free(mailbox);
 }
 
 static void destroy(hywait_mailbox *mailbox)
@@ -87,7 +94,7 @@ static void destroy(hywait_mailbox *mailbox)
         hywait__cl.clReleaseEvent(mailbox->event);
     hywait__cl.clReleaseKernel(mailbox->kernel);
     hywait__queue_release(mailbox->queue);
-    free(mailbox);
+    hywait__mailbox_release(mailbox);
 }
 
 static int create(hywait_queue *queue, cl_kernel kernel, const struct hywait_mailbox_config *given,
@@ -106,8 +113,14 @@ static int create(hywait_queue *queue, cl_kernel kernel, const struct hywait_mai
         return hywait__fail_cl(code, "clRetainKernel");
     }
     hywait__queue_retain(queue);
-    *mailbox =
-        (hywait_mailbox){.queue = queue, .kernel = kernel, .config = config, .death = CL_RUNNING};
+    *mailbox = (hywait_mailbox){.queue = queue,
+                                .kernel = kernel,
+                                .config = config,
+                                .references = 1,
+                                .slot_count = 1,
+                                .death = CL_RUNNING};
+    while (mailbox->slot_count < config.max_outstanding)
+        mailbox->slot_count *= 2;
     *created = mailbox;
     return 0;
 }
@@ -127,7 +140,7 @@ int hywait_mailbox_open(hywait_queue *queue, cl_kernel kernel,
     hywait__queue_release(queue);
     if (!opened)
         return error;
-    error = hywait__shared_create(queue, deadline_ns, &opened->shared);
+    error = hywait__shared_create(queue, opened->slot_count, deadline_ns, &opened->shared);
     if (!error)
         error = check(opened, deadline_ns);
     if (!error) {
@@ -135,30 +148,9 @@ int hywait_mailbox_open(hywait_queue *queue, cl_kernel kernel,
         return 0;
     }
     if (opened->event)
-        hywait__mailbox_write(opened, HYWAIT__STOP, NULL, 0);
+        hywait__mailbox_write_stop(opened);
     destroy(opened);
     return error;
-}
-
-static int dismiss_kernel(hywait_mailbox *mailbox, int64_t deadline_ns)
-{
-    if (!mailbox->event)
-        return 0;
-    hywait__mailbox_write(mailbox, HYWAIT__STOP, NULL, 0);
-    cl_int status;
-    int error = hywait_wait(mailbox->event, deadline_ns, NULL, &status);
-    if (error)
-        return error;
-    hywait__cl.clReleaseEvent(mailbox->event);
-    mailbox->event = NULL;
-    if (status < 0 || !hywait__mailbox_has_left(mailbox)) {
-        mailbox->death = status;
-        return hywait__mailbox_fail_dead(mailbox);
-    }
-    /* The kernel may have left unasked. Mark the stop as taken, or its successor would obey it. */
-    atomic_store(&mailbox->shared.wire->departure,
-                 (uint64_t)mailbox->launch << 32 | mailbox->sequence << HYWAIT__SEQUENCE_SHIFT);
-    return 0;
 }
 
 int hywait_mailbox_stop(hywait_mailbox *mailbox, int64_t deadline_ns)
@@ -167,9 +159,9 @@ int hywait_mailbox_stop(hywait_mailbox *mailbox, int64_t deadline_ns)
         return hywait__fail(EINVAL, "the mailbox is NULL");
     if (mailbox->death <= 0)
         return hywait__mailbox_fail_dead(mailbox);
-    if (mailbox->outstanding)
+    if (hywait__mailbox_outstanding(mailbox))
         return hywait__fail(EBUSY, "the kernel cannot be stopped while a request is outstanding");
-    return dismiss_kernel(mailbox, deadline_ns);
+    return hywait__mailbox_stop_kernel(mailbox, deadline_ns);
 }
 
 int hywait_mailbox_get_stats(const hywait_mailbox *mailbox, struct hywait_mailbox_stats *stats)
@@ -181,6 +173,7 @@ int hywait_mailbox_get_stats(const hywait_mailbox *mailbox, struct hywait_mailbo
     memset(stats, 0, size);
     *stats = mailbox->stats;
     stats->size = size;
+    stats->launches = mailbox->launches - mailbox->check_launches;
     return 0;
 }
 
@@ -188,7 +181,10 @@ int hywait_mailbox_close(hywait_mailbox *mailbox, int64_t deadline_ns)
 {
     if (!mailbox)
         return 0;
-    int error = mailbox->death > 0 ? dismiss_kernel(mailbox, deadline_ns) : 0;
+    hywait__lock(&mailbox->lock);
+    mailbox->closed = true;
+    hywait__unlock(&mailbox->lock);
+    int error = mailbox->death > 0 ? hywait__mailbox_stop_kernel(mailbox, deadline_ns) : 0;
     destroy(mailbox);
     return error;
 }
