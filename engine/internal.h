@@ -5,6 +5,7 @@
 #ifndef HYWAIT_ENGINE_INTERNAL_H
 #define HYWAIT_ENGINE_INTERNAL_H
 
+#include "engine/core/status.h"
 #include "engine/core/wait.h"
 #include "engine/model/sleep_cost.h"
 #include "engine/notify/feed.h"

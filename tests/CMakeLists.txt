@@ -12,8 +12,9 @@ set(slowest "^(faults_library_.*|faults_mailbox|layer|library|safety|safety_simu
 function(hywait_add_test name)
   set(tsan_options halt_on_error=1:die_after_fork=0)
   add_test(NAME ${name} COMMAND ${ARGN})
+  set(no_rules HYWAIT_CONFIG=/dev/null)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
-    "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=${tsan_options};OCL_ICD_VENDORS=pocl.icd")
+    "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=${tsan_options};OCL_ICD_VENDORS=pocl.icd;${no_rules}")
   if(name MATCHES "${same_under_asan}")
     set_tests_properties(${name} PROPERTIES LABELS same_under_asan)
   endif()

@@ -8,6 +8,12 @@ hywait - run a CUDA or OpenCL program without its waits burning a core
 
 *hywait run* [_option_...] *--* _program_ [_argument_...]
 
+*hywait status* [_option_...] [_pid_|_program_]
+
+*hywait set* [_option_...] _pid_|_program_ _spec_
+
+*hywait trace* [_option_...] _pid_|_program_ _file_
+
 *hywait doctor* [*--json*]
 
 *hywait tune* [_option_...] _trace_
@@ -41,8 +47,12 @@ Nothing is printed unless something is wrong.
 
 *--queue* _selector_=_spec_
 	A policy for some queues; may be repeated. The selector is *index:*_N_, by
-	order of creation from 0; *device:*_name_, by part of a device's name; or
-	*kernel:*_pattern_, for the waits on a kernel.
+	order of creation from 0; *device:*_name_, by part of a device's name;
+	*program:*_pattern_, for all of a program's queues; or *kernel:*_pattern_,
+	for the waits on a kernel.
+
+*--config* _file_
+	Read rules from _file_, and not from those under *FILES*.
 
 *--plugin* _file_
 	Load a policy from a shared object. See *hywait_register_policy*(3).
@@ -58,6 +68,42 @@ Nothing is printed unless something is wrong.
 	Let a status query wait, for at most _time_ or 10 ms, once the program has
 	asked about the same event 16 times in a tight loop. By default no query
 	blocks, and *--report* says what such loops cost.
+
+# STATUS
+
+Lists each running process that uses the layer or the library, with its queues:
+their policies, waits a second, CPU used and saved, and lateness. It says when a
+driver is left alone, and when a busy host or a CPU quota overrides a policy.
+Only a process's own user, and root, can see, change or trace it.
+
+*--watch*
+	Show it again every second.
+
+*--json*, *--prometheus*
+	Print JSON, or metrics for node\_exporter's textfile collector.
+
+# SET
+
+Changes the policy of a process, or of all those of a program, until they exit.
+Each queue takes it at its next enqueue, wait or poll. It replaces the rules for
+kernels, and *native* turns hywait off. A wrong _spec_ changes nothing.
+
+*--queue* _selector_[=_spec_]
+	Change only the queues with *index:*_N_ or *device:*_name_; may be repeated.
+
+*--plugin* _file_
+	Check _spec_ against this plug-in, which the process must have loaded.
+
+# TRACE
+
+Records a running process's waits into _file_, for Perfetto or *tune*.
+
+*--seconds* _n_
+	How long to record, from 0.5 to 600. The default is 10.
+
+*--force*
+	Trace a process even if it has a seccomp filter, which must allow threads
+	and files.
 
 # DOCTOR
 
@@ -132,10 +178,14 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 # ENVIRONMENT
 
-*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*, *HYWAIT_TRACE*, *HYWAIT_POLL_WAIT*
+*HYWAIT_POLICY*, *HYWAIT_QUEUE*, *HYWAIT_CONFIG*, *HYWAIT_PLUGIN*, *HYWAIT_REPORT*, *HYWAIT_TRACE*, *HYWAIT_POLL_WAIT*
 	The options of *run*, which override them. Rules in *HYWAIT_QUEUE* are
 	joined by semicolons. *HYWAIT_REPORT=1* means standard error. A wrong value
 	gives one warning and the default. A privileged process ignores them all.
+
+*HYWAIT_STATUS*
+	With *off*, a process is hidden from *status*, *set* and *trace*, and keeps no
+	descriptor for them.
 
 *OPENCL_LAYERS*
 	Set it to the path of _libhywait-layer.so_, in the _hywait_ folder beside
@@ -144,12 +194,21 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 *LD_PRELOAD*
 	The same for CUDA, with _libhywait-preload.so_.
 
+# FILES
+
+_/etc/hywait.conf_, _~/.config/hywait.conf_
+	Rules as for *run --queue*, one to a line, with comments after *#*. The last
+	match wins, and options and variables win over both files. A bad line gives one
+	warning. The second is in *XDG_CONFIG_HOME* if that is set, and a privileged
+	process ignores it.
+
 # EXIT STATUS
 
 2 for a wrong option. *run* gives 127 if the program is not found, 126 if it
 cannot be run, and otherwise the program's own status. *bench* gives 1 if a
 method failed or it cannot use the device or a file, and *tune* if it cannot use
-the trace or write its files.
+the trace or write its files. *status*, *set* and *trace* give 1 if they cannot
+find or use the process that was named.
 
 # EXAMPLES
 
@@ -157,6 +216,8 @@ the trace or write its files.
 hywait doctor
 hywait run --report -- clpeak
 hywait run --policy power --queue index:0=latency -- ./server
+hywait status --watch
+hywait set server native
 ```
 
 # SEE ALSO

@@ -28,8 +28,8 @@ int hywait_name_work(hywait_queue *queue, cl_event event,
 # DESCRIPTION
 
 *hywait_attach*() retains _queue_ and gives it a policy, written as in
-*hywait-policy*(7). NULL means *HYWAIT_POLICY* from the environment, or else
-*balanced*. Up to 4,096 queues can be attached at one time.
+*hywait-policy*(7). NULL means *HYWAIT_POLICY* from the environment, or else a
+rule from the files in *hywait*(1), or else *balanced*. Up to 4,096 queues can be attached at one time.
 
 *hywait_detach*() ends the caller's use of the handle. Waits in progress run to
 their end.

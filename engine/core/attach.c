@@ -1,6 +1,7 @@
 /* Attaching and detaching queues, and finding them by their streams. */
 #include "engine/core/queue.h"
 
+#include "engine/core/status.h"
 #include "engine/os/error.h"
 #include "engine/os/map.h"
 #include "engine/os/pressure.h"
@@ -123,6 +124,7 @@ void hywait__queue_release(hywait_queue *queue)
     if (atomic_fetch_sub(&queue->references, 1) != 1)
         return;
     const struct hywait__source *source = queue->driver->source;
+    hywait__status_close(queue);
     if (queue->state->finish_marker.event)
         source->release(queue->state->finish_marker.event);
     if (queue->state->spent_marker)
@@ -163,15 +165,29 @@ static hywait_queue *take_record(const struct hywait__stream *stream,
     queue->observed = stream->observed;
     queue->state = state;
     queue->extensions = NULL;
+    queue->number = stream->handle ? ever_attached : HYWAIT__NO_INDEX;
+    queue->changes_seen = 0;
+    queue->was_ordered = false;
     hywait__queue_adopt(queue, spec);
     return queue;
+}
+
+/* Lists a new queue. If nobody has chosen its policy, a rule in a file may. */
+static void introduce(hywait_queue *queue, const char *device, bool has_policy)
+{
+    struct hywait__spec spec;
+    const struct hywait__subject subject = {.index = queue->number, .device = device ? device : ""};
+    const char *policy = has_policy ? NULL : hywait__rules_choose(hywait__config(), &subject);
+    if (policy && hywait__spec_parse(policy, &spec) == 0)
+        hywait__queue_adopt(queue, &spec);
+    hywait__status_open(queue, device);
 }
 
 hywait_queue *hywait__queue_unattached(void)
 {
     if (!unattached) {
         struct hywait__spec spec;
-        hywait__spec_default(&spec);
+        bool has_policy = hywait__spec_default(&spec);
         hywait__lock(&lock);
         hywait_queue *queue = unattached ? NULL : take_record(&(struct hywait__stream){0}, &spec);
         if (queue) {
@@ -179,6 +195,8 @@ hywait_queue *hywait__queue_unattached(void)
             unattached = queue;
         }
         hywait__unlock(&lock);
+        if (queue)
+            introduce(queue, NULL, has_policy);
     }
     hywait_queue *queue = unattached;
     if (queue)
@@ -194,8 +212,6 @@ static int enlist(const struct hywait__stream *stream, const struct hywait__spec
     if (attached_count == HYWAIT_MAX_QUEUES)
         return hywait__fail(ENOSPC, "at most %d queues can be attached", HYWAIT_MAX_QUEUES);
     hywait_queue *queue = take_record(stream, spec);
-    if (queue)
-        queue->number = ever_attached;
     if (queue && hywait__map_put(&by_stream, stream->handle, queue)) {
         queue->references = 1;
         queue->attached = true;
@@ -214,8 +230,7 @@ static int enlist(const struct hywait__stream *stream, const struct hywait__spec
 int hywait__attach(const struct hywait__stream *stream, const char *policy, hywait_queue **attached)
 {
     struct hywait__spec spec;
-    if (!policy)
-        hywait__spec_default(&spec);
+    bool has_policy = policy || hywait__spec_default(&spec);
     int error = policy ? hywait__spec_parse(policy, &spec) : 0;
     if (error)
         return error;
@@ -223,6 +238,8 @@ int hywait__attach(const struct hywait__stream *stream, const char *policy, hywa
     hywait__lock(&lock);
     error = enlist(stream, &spec, attached);
     hywait__unlock(&lock);
+    if (!error)
+        introduce(*attached, stream->device, has_policy);
     return error;
 }
 

@@ -2,6 +2,7 @@
 #include "engine/core/watch.h"
 
 #include "engine/core/catalogue.h"
+#include "engine/core/status.h"
 #include "engine/model/sleep_cost.h"
 #include "engine/os/error.h"
 #include "engine/os/pressure.h"
@@ -206,6 +207,7 @@ void hywait__decide(struct hywait__watch *watch, int64_t now_ns)
     static atomic_bool warned_of_quota;
     struct hywait__loop_state *state = &watch->state;
     hywait_queue *queue = watch->target.queue;
+    hywait__check_orders(queue);
     if (state->has_step && state->policy_version == queue->policy_version &&
         keeps_step(state, now_ns))
         return;
@@ -224,6 +226,7 @@ void hywait__decide(struct hywait__watch *watch, int64_t now_ns)
     /* Giving way to other threads is paid for in lateness, so it ends with the allowance. */
     bool gives_way = !watch->outcome.expected.overdrawn && hywait__core_is_contended(now_ns);
     watch->outcome.gave_way |= gives_way;
+    watch->outcome.over_quota |= over_quota;
     take_step(watch, spec, over_quota || gives_way, now_ns);
     hywait__unlock(&queue->state->lock);
 

@@ -28,6 +28,7 @@ struct hywait__outcome {
     bool blocked;  /* and the work seemed pending then. */
     bool notified; /* The end itself woke the waiter. */
     bool gave_way; /* To other threads that needed the core. */
+    bool over_quota;
     bool pollable;
     bool stalled; /* The status had stood still for too long to be believed. */
 
@@ -58,6 +59,12 @@ static inline double hywait__final_at_ns(const struct hywait__outcome *outcome)
     int64_t started_ns = outcome->expected.forecast.started_ns;
     int64_t final_ns = hywait__max(outcome->final_ns - outcome->query_ns, outcome->pending_ns);
     return (double)hywait__max(final_ns - started_ns, 0);
+}
+
+static inline int64_t hywait__slept_ns(const struct hywait__outcome *outcome)
+{
+    const int64_t *spent_ns = outcome->spent_ns;
+    return spent_ns[HYWAIT_BACKOFF] + spent_ns[HYWAIT_FUTEX] + spent_ns[HYWAIT_URING];
 }
 
 /* When final work most likely ended, given where in its forecast to draw, from 0 to 1. */

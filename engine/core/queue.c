@@ -3,19 +3,19 @@
 
 #include "engine/core/catalogue.h"
 #include "engine/core/record.h"
+#include "engine/core/status.h"
 #include "engine/core/trace_hooks.h"
 #include "engine/model/sleep_cost.h"
 
 #include <math.h>
 
-void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)
+void hywait__queue_adopt_locked(hywait_queue *queue, const struct hywait__spec *spec)
 {
     struct hywait__queue_state *state = queue->state;
     const struct hywait_policy *policy = spec->policy;
     bool always_spins = policy == &hywait__spin || policy == &hywait__latency;
     bool is_hybrid =
         policy == &hywait__balanced || policy == &hywait__latency || policy == &hywait__power;
-    hywait__lock(&state->lock);
     hywait__record_stored(queue);
     state->spec = *spec;
     hywait__budgets_start(&state->budgets, spec);
@@ -27,7 +27,14 @@ void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)
     queue->driver_spins = spec->driver_spins;
     queue->prompt_callbacks = spec->prompt_callbacks;
     queue->policy_version++;
-    hywait__unlock(&state->lock);
+    hywait__status_show_policy(queue);
+}
+
+void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec)
+{
+    hywait__lock(&queue->state->lock);
+    hywait__queue_adopt_locked(queue, spec);
+    hywait__unlock(&queue->state->lock);
 }
 
 int hywait_set_policy(hywait_queue *queue, const char *policy)
@@ -75,6 +82,7 @@ void hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, vo
 {
     struct hywait__queue_state *state = queue->state;
     struct hywait__driver *driver = queue->driver;
+    hywait__check_orders(queue);
     int64_t now_ns = hywait__now();
     hywait__lock(&state->lock);
     hywait__record_stored(queue);

@@ -4,6 +4,8 @@
 
 #include "engine/core/allowance.h"
 #include "engine/core/budget.h"
+#include "engine/core/observer.h"
+#include "engine/core/rules.h"
 #include "engine/core/stats.h"
 #include "engine/os/lock.h"
 
@@ -14,9 +16,19 @@ struct hywait__marker {
     uint64_t commands; /* How many the timeline had seen before it. */
 };
 
+/* See status.h. */
+struct hywait__listing {
+    unsigned row;
+    uint64_t order; /* The checksum of the last one that was taken. */
+    const struct hywait__observer *observer;
+    struct account *account;
+    char device[HYWAIT__NAME_BYTES];
+};
+
 /* All that a queue has learned and counted. The lock guards the rest. */
 struct hywait__queue_state {
     struct hywait__lock lock;
+    struct hywait__listing listing;
     struct hywait__spec spec;
     struct hywait__budgets budgets;
     struct hywait__allowance allowance;
@@ -56,6 +68,8 @@ struct hywait_queue {
     struct hywait__extension *_Atomic extensions;
 
     atomic_uint policy_version;
+    atomic_uint changes_seen; /* Of the status page. */
+    atomic_bool was_ordered;  /* `hywait set` has given it a policy. */
     /* Copies from the policy, for those who hold no lock. */
     _Atomic float spin_price;
     atomic_bool defers; /* It leaves a driver to itself unless that spins, */
@@ -69,6 +83,7 @@ struct hywait__stream {
     struct hywait__driver *driver;
     void *handle;
     bool in_order, observed;
+    const char *device; /* Its name, for rules and `hywait status`; or NULL. */
 };
 
 /* On success the queue takes over one of the caller's references to the stream. */
@@ -107,6 +122,7 @@ bool hywait__queue_extend(hywait_queue *queue, struct hywait__extension *extensi
 /* queue.c */
 
 void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec);
+void hywait__queue_adopt_locked(hywait_queue *queue, const struct hywait__spec *spec);
 
 /* Notes, with the lock held, that this thread enqueues on the queue. */
 void hywait__queue_see_user(struct hywait__queue_state *state);

@@ -1,5 +1,6 @@
 #include "engine/core/record.h"
 
+#include "engine/core/status.h"
 #include "engine/core/trace_hooks.h"
 #include "engine/model/sleep_cost.h"
 
@@ -11,6 +12,8 @@
 #define ENQUEUE_COLD 2.5
 #define WORTH_A_SLEEP_NS (25 * HYWAIT__US) /* On the promptest hosts. */
 #define NO_WAIT_NS (100 * HYWAIT__US)      /* A cold marker may take this long on an idle queue. */
+/* After such a wait the record's time is nothing, and `hywait status` would miss its figures. */
+#define LONG_WAIT_NS (250 * HYWAIT__MS)
 #define GOLDEN_RATIO_32 2654435769U
 
 /* What the driver's call took after the end was known, or -1. */
@@ -108,7 +111,8 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
     if (outcome->final_ns - outcome->began_ns > NO_WAIT_NS)
         state->awaited_ns = outcome->final_ns;
     update_sleep_costs(outcome, ended_ns);
-    hywait__tally(&state->tallies, outcome, late_ns);
+    struct hywait__lateness lateness = hywait__lateness_of(outcome, late_ns);
+    hywait__tally(&state->tallies, outcome, lateness);
     if (spec->policy->learn)
         spec->policy->learn(spec->state, &(struct hywait_outcome){
                                              .size = sizeof(struct hywait_outcome),
@@ -121,6 +125,7 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
     struct hywait__budget *budget = hywait__budget_for(&state->budgets, spec);
     if (budget)
         update_budget(budget, outcome, late_ns);
+    hywait__status_add_figures(queue, outcome, spec, lateness);
     HYWAIT__TRACE(wait, queue, outcome);
 }
 
@@ -138,8 +143,10 @@ void hywait__record(hywait_queue *queue, const struct hywait__outcome *outcome,
 {
     struct hywait__queue_state *state = queue->state;
     hywait__record_stored(queue);
-    /* A policy's own learning, and the trace, need the waiter's thread and its time. */
-    if (own_policy || state->spec.policy->learn || hywait__is_tracing()) {
+    hywait__status_count_wait(queue, outcome);
+    /* A policy's own learning, the trace and the report need the waiter's thread and its time. */
+    if (own_policy || state->spec.policy->learn || hywait__is_tracing() || state->listing.account ||
+        outcome->returned_ns - outcome->began_ns > LONG_WAIT_NS) {
         record_now(queue, outcome, own_policy ? own_policy : &state->spec);
     } else {
         state->stored = *outcome;

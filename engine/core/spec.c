@@ -167,6 +167,7 @@ int hywait__spec_parse(const char *text, struct hywait__spec *spec)
     char *rest = memcpy(copy, text, length + 1);
 
     *spec = (struct hywait__spec){.policy = &hywait__balanced};
+    memcpy(spec->text, text, strnlen(text, sizeof spec->text - 1));
     if (rest[strcspn(rest, ",=")] != '=') {
         const char *name = normalise(strsep(&rest, ","));
         spec->policy = hywait__policy_named(name);
@@ -186,17 +187,18 @@ int hywait__spec_parse(const char *text, struct hywait__spec *spec)
     return 0;
 }
 
-void hywait__spec_default(struct hywait__spec *spec)
+bool hywait__spec_default(struct hywait__spec *spec)
 {
     static atomic_bool warned;
     const char *text = secure_getenv("HYWAIT_POLICY");
     if (text && text[strspn(text, HYWAIT__SPACES)]) {
         if (hywait__spec_parse(text, spec) == 0)
-            return;
+            return true;
         if (!atomic_exchange(&warned, true))
             hywait__notice("HYWAIT_POLICY: %s; using balanced", hywait_last_error());
     }
     hywait__spec_parse("balanced", spec);
+    return false;
 }
 
 int hywait_check_policy(const char *policy)

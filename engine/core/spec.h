@@ -27,6 +27,7 @@ struct hywait__spec {
     enum hywait__choice prompt_callbacks;
     enum hywait__choice driver_spins;
     enum hywait__choice polling_works;
+    char text[128]; /* As it was given, to show; perhaps cut short. */
     _Alignas(max_align_t) unsigned char state[HYWAIT_POLICY_STATE_BYTES];
 };
 
@@ -35,7 +36,7 @@ int hywait__parse_duration(const char *key, const char *text, int64_t *duration_
 
 int hywait__spec_parse(const char *text, struct hywait__spec *spec);
 
-/* HYWAIT_POLICY, or balanced. A wrong value raises one notice. */
-void hywait__spec_default(struct hywait__spec *spec);
+/* HYWAIT_POLICY, or else balanced and false. A wrong value raises one notice. */
+bool hywait__spec_default(struct hywait__spec *spec);
 
 #endif

@@ -33,9 +33,10 @@ static int64_t earliest_end_ns(const struct hywait__outcome *outcome)
     return came_true ? hywait__ended_ns(outcome, 0.02) : outcome->pending_ns;
 }
 
-static void count_lateness(struct hywait_stats *row, const struct hywait__outcome *outcome,
-                           int64_t late_ns)
+struct hywait__lateness hywait__lateness_of(const struct hywait__outcome *outcome, int64_t late_ns)
 {
+    if (!hywait__is_final(outcome->status))
+        return (struct hywait__lateness){0};
     int64_t bound_ns =
         hywait__max(outcome->final_ns - hywait__max(outcome->pending_ns, outcome->began_ns), 0);
     int64_t overslept_ns = late_ns;
@@ -43,17 +44,12 @@ static void count_lateness(struct hywait_stats *row, const struct hywait__outcom
         overslept_ns = hywait__max(
             hywait__min(outcome->final_ns - outcome->query_ns - earliest_end_ns(outcome), bound_ns),
             late_ns);
-    row->late_ns += late_ns;
-    row->late_bound_ns += bound_ns;
-    row->worst_bound_ns = hywait__max(row->worst_bound_ns, bound_ns);
-    row->overslept_ns += overslept_ns;
-    row->worst_late_ns = hywait__max(row->worst_late_ns, overslept_ns);
+    return (struct hywait__lateness){late_ns, bound_ns, overslept_ns};
 }
 
-void hywait__tally(struct hywait__tallies *tallies, const struct hywait__outcome *outcome,
-                   int64_t late_ns)
+void hywait__count_wait(struct hywait_stats *row, const struct hywait__outcome *outcome,
+                        struct hywait__lateness lateness)
 {
-    struct hywait_stats *row = row_for(tallies, outcome->expected.chain.name);
     const int64_t *spent_ns = outcome->spent_ns;
     size_t chosen = outcome->blocked ? HYWAIT_NATIVE : HYWAIT_SPIN;
     for (size_t i = 0; i < HYWAIT_MECHANISMS; i++)
@@ -65,13 +61,22 @@ void hywait__tally(struct hywait__tallies *tallies, const struct hywait__outcome
     row->wakeups += outcome->wakeups;
     row->waited_ns += outcome->returned_ns - outcome->began_ns;
     row->spun_ns += spent_ns[HYWAIT_SPIN];
-    row->slept_ns += spent_ns[HYWAIT_BACKOFF] + spent_ns[HYWAIT_FUTEX] + spent_ns[HYWAIT_URING];
+    row->slept_ns += hywait__slept_ns(outcome);
     row->native_ns += spent_ns[HYWAIT_NATIVE];
     row->cpu_ns += outcome->cpu_ns;
     if (outcome->expected.median_ns)
         row->estimate_ns = outcome->expected.median_ns;
-    if (hywait__is_final(outcome->status))
-        count_lateness(row, outcome, late_ns);
+    row->late_ns += lateness.late_ns;
+    row->late_bound_ns += lateness.bound_ns;
+    row->worst_bound_ns = hywait__max(row->worst_bound_ns, lateness.bound_ns);
+    row->overslept_ns += lateness.overslept_ns;
+    row->worst_late_ns = hywait__max(row->worst_late_ns, lateness.overslept_ns);
+}
+
+void hywait__tally(struct hywait__tallies *tallies, const struct hywait__outcome *outcome,
+                   struct hywait__lateness lateness)
+{
+    hywait__count_wait(row_for(tallies, outcome->expected.chain.name), outcome, lateness);
 }
 
 static struct hywait_stats total_of(const struct hywait__tallies *tallies)
@@ -100,7 +105,8 @@ static struct hywait_stats total_of(const struct hywait__tallies *tallies)
     return total;
 }
 
-bool hywait__read_stats(hywait_queue *queue, const size_t *index, struct hywait_stats *stats)
+/* The index'th row, or with NULL their total. False past the end. */
+static bool find_stats(hywait_queue *queue, const size_t *index, struct hywait_stats *stats)
 {
     struct hywait__queue_state *state = queue->state;
     hywait__lock(&state->lock);
@@ -130,7 +136,7 @@ static int read_stats(hywait_queue *queue, const size_t *index, struct hywait_st
     if (error)
         return error;
     struct hywait_stats found;
-    if (hywait__read_stats(queue, index, &found)) {
+    if (find_stats(queue, index, &found)) {
         found.size = stats->size < sizeof found ? stats->size : sizeof found;
         memcpy(stats, &found, found.size);
     } else {

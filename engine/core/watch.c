@@ -2,6 +2,7 @@
 #include "engine/core/watch.h"
 
 #include "engine/core/record.h"
+#include "engine/core/status.h"
 #include "engine/core/trace_hooks.h"
 #include "engine/os/error.h"
 
@@ -176,6 +177,7 @@ static void place(struct hywait__watch *watch, const struct hywait__marker *mark
 int hywait__watch_resume(struct hywait__watch *watch, const struct hywait__target *target,
                          const struct hywait__terms *terms, const struct hywait__marker *marker)
 {
+    hywait__check_orders(target->queue);
     initialise(watch, target, terms);
     /* A driver is not touched before the policy has chosen, unless its wait is known to spin. */
     bool polls = !terms->call || (target->event && !terms->call->at_once &&

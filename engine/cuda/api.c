@@ -70,6 +70,18 @@ static struct hywait__cu_context *find_context(CUcontext handle)
     return context;
 }
 
+static const char *name_device(CUcontext context, char name[HYWAIT__NAME_BYTES])
+{
+    CUdevice device;
+    if (hywait__cu.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS)
+        return NULL;
+    bool is_named =
+        hywait__cu.cuCtxGetDevice(&device) == CUDA_SUCCESS &&
+        hywait__cu.cuDeviceGetName(name, HYWAIT__NAME_BYTES - 1, device) == CUDA_SUCCESS;
+    hywait__cu.cuCtxPopCurrent_v2(&context);
+    return is_named ? name : NULL;
+}
+
 static int attach(CUstream handle, CUcontext owner, const char *policy, hywait_queue **attached)
 {
     const void *key = hywait__cu_key(handle, owner),
@@ -83,6 +95,8 @@ static int attach(CUstream handle, CUcontext owner, const char *policy, hywait_q
         free(attachment);
         return hywait__fail(ENOMEM, "no memory to attach a stream");
     }
+    char device[HYWAIT__NAME_BYTES] = "";
+    stream.device = name_device(owner, device);
     int error = hywait__map_put(&stream_of_key, key, stream.handle)
                     ? hywait__attach(&stream, policy, attached)
                     : hywait__fail(ENOMEM, "no memory to attach a stream");

@@ -22,6 +22,8 @@ int hywait_attach(cl_command_queue queue, const char *policy, hywait_queue **att
     cl_int code = hywait__cl.clRetainCommandQueue(queue);
     if (code)
         return hywait__fail_cl(code, "attaching the queue");
+    char device[NAME_BYTES];
+    stream.device = hywait__cl_device_name(queue, device, sizeof device);
     error = hywait__attach(&stream, policy, attached);
     if (error)
         hywait__cl.clReleaseCommandQueue(queue);

@@ -193,6 +193,15 @@ int hywait__cl_describe_queue(cl_command_queue queue, struct hywait__stream *str
     return driver_of_device(device, &stream->driver);
 }
 
+const char *hywait__cl_device_name(cl_command_queue queue, char *name, size_t size)
+{
+    cl_device_id device;
+    memset(name, 0, size);
+    if (!hywait__cl.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL))
+        hywait__cl.clGetDeviceInfo(device, CL_DEVICE_NAME, size - 1, name, NULL);
+    return name;
+}
+
 int hywait__cl_target(cl_event event, struct hywait__target *target)
 {
     if (!event)

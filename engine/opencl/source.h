@@ -15,6 +15,9 @@ int hywait__fail_cl(int32_t code, const char *doing);
 /* What the core needs to attach a queue. It does not retain it. */
 int hywait__cl_describe_queue(cl_command_queue queue, struct hywait__stream *stream);
 
+/* Gives the buffer, which is empty if the driver will not say. */
+const char *hywait__cl_device_name(cl_command_queue queue, char *name, size_t size);
+
 /* For an event of any queue, attached or not, or a user event. */
 int hywait__cl_target(cl_event event, struct hywait__target *target);
 

@@ -194,6 +194,11 @@ int hywait__trace_file_open(const char *path, bool keep, struct hywait__trace_fi
     return 0;
 }
 
+void hywait__trace_file_limit(struct hywait__trace_file *file, int64_t bytes)
+{
+    file->limit_bytes = hywait__min(file->limit_bytes, bytes);
+}
+
 int hywait__trace_file_empty(const char *path)
 {
     struct hywait__trace_file *file = calloc(1, sizeof *file);

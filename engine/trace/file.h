@@ -13,6 +13,9 @@ struct hywait__trace_file;
 /* Fails with -EBUSY if a trace is being written there or, with keep, if the file is not empty. */
 int hywait__trace_file_open(const char *path, bool keep, struct hywait__trace_file **opened);
 
+/* Lowers the size past which records are dropped. */
+void hywait__trace_file_limit(struct hywait__trace_file *file, int64_t bytes);
+
 /* Creates or empties a file, if a trace could be started there. */
 int hywait__trace_file_empty(const char *path);
 

@@ -19,6 +19,7 @@
 #define FIRST_PROBE_NS (32 * HYWAIT__US)
 #define LAST_PROBE_NS (20 * HYWAIT__MS)
 #define PROBES_OF_A_LENGTH 8
+#define BRIEF_TRACE_BYTES (32 << 20) /* It is kept in memory. */
 
 atomic_bool hywait__tracing;
 
@@ -28,6 +29,9 @@ static int64_t next_probe_ns; /* The length of the next sleeps to time, or 0. */
 static bool has_read_environment, has_exited;
 static _Atomic uint32_t hurried;
 static atomic_bool has_writer;
+static _Atomic int64_t ends_ns = HYWAIT_FOREVER;
+
+static int stop(uint64_t *dropped);
 
 /* Replay needs the cost of sleeps that the traced policy never takes. */
 static void probe_once(int64_t length_ns)
@@ -49,6 +53,8 @@ static int64_t drain(void)
 {
     HYWAIT__NO_CANCEL;
     hywait__lock(&lock);
+    if (file && !has_exited && ends_ns != HYWAIT_FOREVER && hywait__now() >= ends_ns)
+        stop(NULL);
     int64_t probe_ns = file ? next_probe_ns : 0;
     next_probe_ns = 2 * probe_ns <= LAST_PROBE_NS ? 2 * probe_ns : 0;
     if (file && !has_exited)
@@ -65,15 +71,15 @@ static void drain_and_probe(void)
             probe_once(length_ns);
 }
 
-/* It leaves once the program is quiet, so that it cannot keep the process alive. */
+/* With no end set it leaves once the program is quiet, so as not to keep the process alive. */
 static void *write_trace(void *unused)
 {
     do {
         drain_and_probe();
         if (hywait__is_tracing())
-            hywait__futex_sleep(&hurried, 0, hywait_after(WRITE_EVERY_NS));
+            hywait__futex_sleep(&hurried, 0, hywait__min(hywait_after(WRITE_EVERY_NS), ends_ns));
         has_writer = false;
-    } while (hywait__is_tracing() && hywait__records_waiting() &&
+    } while (hywait__is_tracing() && (hywait__records_waiting() || ends_ns != HYWAIT_FOREVER) &&
              !atomic_exchange(&has_writer, true));
     return unused;
 }
@@ -145,7 +151,7 @@ static int stop(uint64_t *dropped)
     return error;
 }
 
-static int start(const char *path, bool keep)
+static int start(const char *path, bool keep, int64_t length_ns)
 {
     if (file)
         return hywait__fail(EALREADY, "a trace is running already");
@@ -153,6 +159,9 @@ static int start(const char *path, bool keep)
     if (error)
         return error;
     next_probe_ns = FIRST_PROBE_NS;
+    ends_ns = length_ns == HYWAIT_FOREVER ? HYWAIT_FOREVER : hywait_after(length_ns);
+    if (length_ns != HYWAIT_FOREVER)
+        hywait__trace_file_limit(file, BRIEF_TRACE_BYTES);
     atomic_store(&hywait__tracing, true);
     error = hywait__os_is_simulated() ? 0 : start_writer();
     if (!error)
@@ -168,15 +177,19 @@ static void unlock_after_start(void)
         drain_and_probe();
 }
 
-int hywait_trace_start(const char *path)
+int hywait__trace_for(const char *path, int64_t length_ns)
 {
-    if (!path)
-        return hywait__fail(EINVAL, "the trace's path is NULL");
     HYWAIT__NO_CANCEL;
     take_lock();
-    int error = start(path, false);
+    int error = start(path, false, length_ns);
     unlock_after_start();
     return error;
+}
+
+int hywait_trace_start(const char *path)
+{
+    return path ? hywait__trace_for(path, HYWAIT_FOREVER)
+                : hywait__fail(EINVAL, "the trace's path is NULL");
 }
 
 int hywait_trace_stop(uint64_t *dropped)
@@ -210,10 +223,10 @@ static int start_at_or_beside(const char *text)
     if (!copy)
         return hywait__fail(ENOMEM, "no memory");
     char *path = hywait__trim(memcpy(copy, text, strlen(text) + 1)), *end = path + strlen(path);
-    int error = start(path, secure_getenv(HYWAIT__TRACE_KEEP_VARIABLE) != NULL);
+    int error = start(path, secure_getenv(HYWAIT__TRACE_KEEP_VARIABLE) != NULL, HYWAIT_FOREVER);
     if (error == -EBUSY) {
         snprintf(end, room - (size_t)(end - copy), ".%d", (int)getpid());
-        error = start(path, false);
+        error = start(path, false, HYWAIT_FOREVER);
     }
     free(copy);
     return error;

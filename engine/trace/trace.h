@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define HYWAIT__TRACE_VARIABLE "HYWAIT_TRACE"
 /* Set by a launcher that has emptied the file: whatever is in it is then another process's. */
@@ -23,6 +24,9 @@ static inline bool hywait__is_tracing(void)
 
 /* Starts the trace that the environment asks for, once in each process. A failure is a notice. */
 void hywait__trace_obey_environment(void);
+
+/* As hywait_trace_start, but with a length the trace stops by itself, and is kept small. */
+int hywait__trace_for(const char *path, int64_t length_ns);
 
 /* Call after adding a record: starts the writer if it has left, and hurries it if the ring fills.
  */

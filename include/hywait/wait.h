@@ -11,7 +11,8 @@
 
 /*
  * Gives a queue a policy, such as "balanced,max-late=50us", and retains it. NULL means the
- * environment's HYWAIT_POLICY, or else "balanced". Fails with -EEXIST if it is attached already.
+ * environment's HYWAIT_POLICY, or else a rule in hywait.conf, or else "balanced". Fails with
+ * -EEXIST if it is attached already.
  */
 HYWAIT_API int hywait_attach(cl_command_queue queue, const char *policy, hywait_queue **attached);
 

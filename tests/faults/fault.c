@@ -111,7 +111,7 @@ int fault_decide(const char *call, const void *place, const int *errors)
 
 static int count_others(void)
 {
-    return count_descriptors("") - count_descriptors(RING_DESCRIPTOR);
+    return count_descriptors("") - count_descriptors(RING_DESCRIPTOR) - count_status_pages();
 }
 
 static _Noreturn void run_in_child(const struct script *script, int log_fd)
@@ -124,6 +124,7 @@ static _Noreturn void run_in_child(const struct script *script, int log_fd)
     const char *policy = getenv("HYWAIT_POLICY");
     int rings = policy && strstr(policy, "io-uring=off") ? 0 : SLEEPERS;
     REQUIRE(count_others() == others && count_descriptors(RING_DESCRIPTOR) <= rings);
+    REQUIRE(count_status_pages() <= 1);
     exit(EXIT_SUCCESS); /* LeakSanitizer has the last word. */
 }
 

@@ -40,6 +40,7 @@ WRAP(void *, mmap, (void *at, size_t size, int access, int flags, int fd, off_t 
 WRAP(FILE *, fopen, (const char *path, const char *mode), (path, mode), NULL, EMFILE)
 WRAP(int, eventfd, (unsigned count, int flags), (count, flags), -1, EMFILE)
 WRAP(int, timerfd_create, (int clock, int flags), (clock, flags), -1, EMFILE)
+WRAP(int, memfd_create, (const char *name, unsigned flags), (name, flags), -1, EPERM)
 WRAP(int, shmget, (int key, size_t size, int flags), (key, size, flags), -1, ENOSPC)
 WRAP(int, fcntl, (int fd, int command, long argument), (fd, command, argument), -1, EMFILE)
 WRAP(int, ftruncate, (int fd, off_t size), (fd, size), -1, EINTR)

@@ -151,5 +151,7 @@ Test(waits, memory_is_flat_when_arguments_never_repeat)
 Test(waits, the_librarys_waits_are_not_handled_again)
 {
     assert_silent(shell("run \"$BIN/layer_with_library\""));
-    cr_assert_eq(reported_number("waits"), 2);
+    cr_assert_eq(reported_number("queues.0.waits"), 2);
+    cr_assert_eq(reported_number("queues.1.waits"), 3);
+    cr_assert_eq(reported_number("waits"), 5);
 }

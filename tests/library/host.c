@@ -1,5 +1,6 @@
 /* Living in someone else's process, in real time. */
 #include "tests/library/fixture.h"
+#include "tests/support/descriptors.h"
 
 #include <glob.h>
 #include <linux/filter.h>
@@ -138,7 +139,8 @@ TEST_EACH(host, waits_leave_the_timer_slack_and_keep_descriptors_flat, POLICIES)
     attach_to(rig_open(""), policies[*each]);
     run_kernels(5);
     CHECK_EQUAL(prctl(PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L), 77777);
-    CHECK_BETWEEN(count_of("/proc/self/fd/*"), descriptors, descriptors + 1);
+    CHECK_EQUAL(count_status_pages(), 1);
+    CHECK_BETWEEN(count_of("/proc/self/fd/*") - 1, descriptors, descriptors + 1);
     detach_and_close();
 }
 

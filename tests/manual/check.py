@@ -54,6 +54,7 @@ def missing_paths():
 def unknown_names():
     headers = " ".join(header.read_text() for header in ROOT.glob("include/hywait/*"))
     declared = set(re.findall(r"\w+", headers))
+    declared |= set(re.findall(r"^# TYPE (\w+)", says("status", "--prometheus"), flags=re.M))
     for page in [*PAGES, *ROOT.glob("docs/man/*.scd")]:
         for name in set(re.findall(r"(?<![\w/])hywait_[a-z][a-z_]*[a-z]\b", page.read_text())):
             if name not in declared:

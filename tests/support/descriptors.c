@@ -30,6 +30,11 @@ int count_descriptors(const char *name_part)
     return scan(name_part, &(int){0});
 }
 
+int count_status_pages(void)
+{
+    return count_descriptors("/memfd:hywait ") + count_descriptors("/dev/shm/#");
+}
+
 int find_descriptor(const char *name_part)
 {
     int last = -1;

@@ -11,4 +11,4 @@ target_link_libraries(hywait_cli PRIVATE hywait_commands)
 target_link_options(hywait_cli PRIVATE LINKER:--as-needed) # It must start with no OpenCL installed.
 set_target_properties(hywait_cli PROPERTIES OUTPUT_NAME hywait)
 install(TARGETS hywait_cli)
-add_dependencies(hywait_cli simgpu simcuda hywait_bench hywait_doctor hywait_tune)
+add_dependencies(hywait_cli simgpu simcuda hywait_bench hywait_doctor hywait_service hywait_tune)

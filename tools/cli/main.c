@@ -18,6 +18,9 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", NULL, "Run an OpenCL program, unchanged, with its core freed"},
+    {"status", MODULE_SERVICE, "List the running programs that use hywait, and what it saves"},
+    {"set", MODULE_SERVICE, "Change a running program's policy"},
+    {"trace", MODULE_SERVICE, "Record a running program's waits for a while"},
     {"doctor", MODULE_DOCTOR, "Say what hywait will gain on this host"},
     {"bench", MODULE_BENCH, "Measure hywait beside the driver and other ways of waiting"},
     {"tune", MODULE_TUNE, "Replay a trace under each policy, and say which to use"},
@@ -84,6 +87,8 @@ static int dispatch(int argc, char **argv)
     if (!invocation.command->program)
         return command_main("hywait run", run_command, argc, argv);
 
+    /* That program is behind several commands, and takes the word too. */
+    argv -= strcmp(invocation.command->program, MODULE_SERVICE) == 0;
     char program[PATH_MAX];
     if (find_module(invocation.command->program, program)) {
         argv[0] = program;

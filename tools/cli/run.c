@@ -129,6 +129,9 @@ static void take_settings(struct request *request)
             take_variable(id);
         free(request->given[id]);
     }
+    unsetenv(HYWAIT__CONFIG_CHECKED_VARIABLE);
+    hywait__config();
+    setenv(HYWAIT__CONFIG_CHECKED_VARIABLE, "1", 1);
 }
 
 /* Better now than after a long run. */
@@ -160,20 +163,45 @@ static void empty_trace(const char *path, bool from_option)
     }
 }
 
-static _Noreturn void run_with_report(char **program, const char *target, bool blocked)
+struct report {
+    struct report_buffer *buffer;
+    const char *target;
+    bool expects_layer;
+};
+
+static void write_report(const struct report *report)
 {
-    const struct report_buffer *buffer = report_create();
-    if (!buffer)
-        error(EXIT_FAILURE, errno, "cannot share memory for the report");
-    int status = supervise(program);
-    summary_write(buffer, target);
-    if (!buffer->processes && !blocked && !failed_to_start(status))
+    summary_write(report->buffer, report->target);
+    if (!report->buffer->processes && report->expects_layer)
         error(0, 0,
               "no wait was handled, as no process loaded the layer. If the program did use "
               "OpenCL, it found no driver or brought a loader without layers: make it use "
               "ocl-icd 2.3 or later. If it used CUDA, it is static or setuid, or cleared "
               "LD_PRELOAD. 'hywait doctor' tells more.");
-    end_like(status);
+}
+
+static void update_report(void *argument)
+{
+    const struct report *report = argument;
+    if (report->buffer->has_news || !report->buffer->processes)
+        write_report(report);
+}
+
+static _Noreturn void run_with_report(char **program, const char *target, bool blocked)
+{
+    struct report report = {report_create(program[0]), target, .expects_layer = !blocked};
+    if (!report.buffer)
+        error(EXIT_FAILURE, errno, "cannot share memory for the report");
+    summary_prepare();
+    bool is_text = strcmp(target, REPORT_TO_STDERR) == 0;
+    struct ending ending =
+        supervise(program, &(struct follower){update_report, &report, .needs_stderr = is_text});
+    report.expects_layer &= !failed_to_start(ending.status) && !ending.left_processes;
+    if (!ending.left_processes || !is_text || report.buffer->has_news)
+        write_report(&report);
+    else
+        error(0, 0, "the program left processes running, so the report will come when they end");
+    end_like(ending.status);
 }
 
 int run_command(int argc, char **argv)

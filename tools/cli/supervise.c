@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <error.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -57,46 +58,104 @@ static bool reached_program(const struct child *witness, int number, pid_t progr
     return seen && getpgid(program) == getpgrp();
 }
 
-static int relay_until_end(pid_t program, const struct child *witness, const sigset_t *all)
-{
-    for (;;) {
-        int status, number = sigwaitinfo(all, NULL);
-        if (number > 0 && number != SIGCHLD && !reached_program(witness, number, program))
-            kill(program, number);
-        if (waitpid(program, &status, WNOHANG | WUNTRACED) != program)
-            continue;
-        if (!WIFSTOPPED(status))
-            return status;
-        /* A shell waits for its job to stop. Whoever sends SIGSTOP wakes the program directly. */
-        if (WSTOPSIG(status) != SIGSTOP)
-            raise(SIGSTOP);
-    }
-}
+struct plan {
+    char **argv;
+    const struct follower *follower;
+    sigset_t inherited_mask;
+    sighandler_t inherited_action;
+};
 
-int supervise(char **argv)
+static pid_t start_program(const struct plan *plan, int channel)
 {
-    sigset_t all, inherited_mask;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &inherited_mask);
-    sighandler_t inherited_action = signal(SIGCHLD, SIG_DFL);
-
-    pid_t launcher = getpid(), program = fork();
+    pid_t parent = getpid(), program = fork();
     if (program < 0)
         error(EXIT_CANNOT_EXECUTE, errno, "cannot start a process");
-    if (program == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* SIGKILL cannot be passed on. */
-        if (getppid() != launcher)
-            _exit(EXIT_CANNOT_EXECUTE);
-        signal(SIGCHLD, inherited_action);
-        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
-        become_program(argv);
-    }
-    struct child witness = {0};
+    if (program > 0)
+        return program;
+    close(channel);
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* SIGKILL cannot be passed on. */
+    if (getppid() != parent)
+        _exit(EXIT_CANNOT_EXECUTE);
+    signal(SIGCHLD, plan->inherited_action);
+    sigprocmask(SIG_SETMASK, &plan->inherited_mask, NULL);
+    become_program(plan->argv);
+}
+
+/* Whoever reads the launcher's output must see its end, though this process lives on. */
+static void leave_foreground(int channel, bool needs_stderr)
+{
+    prctl(PR_SET_PDEATHSIG, 0);
+    setsid();
+    int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO - needs_stderr; fd++)
+        if (fd != channel)
+            dup2(nowhere, fd);
+    close_range(STDERR_FILENO + 1, (unsigned)channel - 1, 0);
+    close_range((unsigned)hywait__max(channel, STDERR_FILENO) + 1, ~0U, 0);
+}
+
+/*
+ * The program's parent. It adopts every process that the program leaves, and so can follow a daemon
+ * after the launcher has returned, as whoever started that expects it to.
+ */
+static int keep_program(int channel, const void *argument)
+{
+    const struct plan *plan = argument;
+    pid_t launcher = getppid();
+    prctl(PR_SET_NAME, "report-keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t program = start_program(plan, channel), ended;
+    child_send(channel, &program, sizeof program);
+    struct ending ending = {0};
+    while ((ended = waitpid(-1, &ending.status, WUNTRACED)) != program || WIFSTOPPED(ending.status))
+        /* A shell waits for its job to stop. Whoever sends SIGSTOP wakes the program directly. */
+        if (ended == program && WSTOPSIG(ending.status) != SIGSTOP)
+            kill(launcher, SIGSTOP);
+    while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
+        continue;
+    ending.left_processes = ended == 0;
+    if (ending.left_processes)
+        leave_foreground(channel, plan->follower->needs_stderr);
+    child_send(channel, &ending, sizeof ending);
+    kill(launcher, SIGCHLD);
+    if (!ending.left_processes)
+        return EXIT_SUCCESS;
+    child_receive(channel, &(char){0}, 1, CHILD_NO_TIMEOUT); /* Until the launcher has gone. */
+    while (wait(NULL) > 0)
+        continue;
+    plan->follower->finish(plan->follower->argument);
+    return EXIT_SUCCESS;
+}
+
+struct ending supervise(char **argv, const struct follower *follower)
+{
+    struct plan plan = {argv, follower, .inherited_action = signal(SIGCHLD, SIG_DFL)};
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &plan.inherited_mask);
+
+    struct child keeper, witness = {0};
+    pid_t program;
+    int failure = child_start(&keeper, keep_program, &plan);
+    if (failure)
+        error(EXIT_CANNOT_EXECUTE, -failure, "cannot start a process");
+    if (child_receive(keeper.channel, &program, sizeof program, CHILD_NO_TIMEOUT) != 0)
+        exit(EXIT_CANNOT_EXECUTE);
     child_start(&witness, bear_witness, NULL);
-    int status = relay_until_end(program, &witness, &all);
+    struct ending ending;
+    while ((failure = child_receive(keeper.channel, &ending, sizeof ending, 0)) == -ETIMEDOUT) {
+        int number = sigwaitinfo(&all, NULL);
+        if (number > 0 && number != SIGCHLD && !reached_program(&witness, number, program))
+            kill(program, number);
+    }
     if (witness.pid > 0)
         child_finish(&witness, 0);
-    return status;
+    /* A keeper that was killed took the program with it. */
+    if (failure)
+        ending = (struct ending){.status = W_EXITCODE(0, SIGKILL)};
+    if (!ending.left_processes)
+        waitpid(keeper.pid, NULL, 0);
+    return ending;
 }
 
 bool failed_to_start(int status)

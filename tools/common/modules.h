@@ -12,6 +12,7 @@
 #define MODULE_CUDA_FRONT "libhywait-cuda-front.so"
 #define MODULE_BENCH "hywait-bench"
 #define MODULE_DOCTOR "hywait-doctor"
+#define MODULE_SERVICE "hywait-service"
 #define MODULE_TUNE "hywait-tune"
 
 /* Each gives an absolute path, or prints why it cannot and returns false. */

@@ -185,6 +185,7 @@ static int doctor_command(int argc, char **argv)
     unsetenv("OPENCL_LAYERS");
     unsetenv("HYWAIT_REPORT");
     unsetenv("HYWAIT_TRACE");
+    setenv("HYWAIT_CONFIG", "/dev/null", 1);
 
     json_t *host = examine_host(), *devices = json_array();
     if (!request.json)

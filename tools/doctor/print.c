@@ -33,7 +33,7 @@ void print_host(const json_t *host)
     else if (field_number(json_array_get(sleeps, 0), "overshoot_ns") > COARSE_TIMER_NS)
         puts("  Its timers are coarse, so hywait can sleep only through long kernels.");
     if (says(host, "io_uring_error", ""))
-        puts("  io_uring is available.");
+        puts("  io_uring is available, though few policies need it.");
     else
         printf("  io_uring is refused (%s). hywait works without it.\n",
                field_text(host, "io_uring_error"));
@@ -62,7 +62,7 @@ static void print_driver(const json_t *device)
         puts("  Cannot tell whether a program can ask, without waiting, if work has ended.");
 
     if (!says(device, "callbacks", "") && isnan(field_number(device, "callback_delay_ns")))
-        puts("  Its callbacks do not come until the program waits.");
+        puts("  Its callbacks, which tell a program that work has ended, come only once it waits.");
     else if (!says(device, "callbacks", ""))
         printf("  Its callbacks are %s: they come %s after the work ends.\n",
                field_text(device, "callbacks"), DURATION(device, "callback_delay_ns"));
@@ -80,7 +80,8 @@ static void print_drop_in(const json_t *device)
     else if (!field_is_true(device, "drop_in_loads"))
         puts("  The drop-in does not load, so 'hywait run' changes nothing here.");
     else if (json_is_object(ours))
-        printf("  The drop-in loads. Under 'hywait run' the process uses %s.\n",
+        printf("  The drop-in loads into programs. Under 'hywait run' the process uses %s of a "
+               "core.\n",
                PERCENT(ours, "process_cpu_share"));
     else
         puts("  The drop-in loads.");
@@ -124,6 +125,7 @@ void print_device(const json_t *device)
     print_gain(device);
     if (field_is_true(device, "busy_host"))
         puts("  The host was busy. For what cannot be told, try again when it is quiet.");
-    printf("  hywait needs no setting, but this one spares it finding out:\n    --queue '%s'\n",
+    printf("  hywait finds these things out in each run. To tell it in advance, give 'hywait run' "
+           "this\n  option, or put the part in quotes in /etc/hywait.conf:\n    --queue '%s'\n",
            field_text(device, "rule"));
 }

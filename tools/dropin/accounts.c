@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "engine/internal.h"
@@ -11,29 +13,32 @@
 #include "tools/dropin/settings.h"
 #include "tools/dropin/summary.h"
 
-/* Counts are exact at all times. The engine's figures take longer to copy, so they may lag. */
-#define PUBLISH_GAP_NS (100 * HYWAIT__MS)
-#define WAITS_PUBLISHED_AT_ONCE 32
+#define INIT_PID 1 /* It outlives SIGTERM. */
+#define SETTLE_POLL_NS (10 * HYWAIT__MS)
+#define SETTLE_POLLS 300
 
 struct account {
-    bool inherited; /* Over a fork: it stays the parent's to write. */
-    hywait_queue *queue;
-    struct report_queue *row; /* In the buffer, or the spare if that was full. */
-    struct report_queue spare;
-    struct report_kernel *kernels[HYWAIT__TALLIES]; /* As the engine lists them; NULL if full. */
-    size_t kernel_count;
-    _Atomic int64_t published_ns;
-    LIST_ENTRY(account) link;
+    bool of_library;
+    struct report_queue *row;
+    struct report_row *kernels[HYWAIT__TALLIES]; /* As the engine lists them. */
 };
 
 static struct report_buffer *buffer;
-static pid_t reporter; /* Without a launcher, the process that made the buffer. */
-
-static struct hywait__lock lock; /* For the accounts. */
-static LIST_HEAD(, account) accounts;
+static const char *target; /* Without a launcher, where this process may write the report. */
 
 static atomic_int waiters;
 static _Atomic int64_t sampled_ns, sampled_cpu_ns;
+
+/* The program's blocking call that this thread is in. */
+static _Thread_local struct call {
+    bool is_open;
+    int64_t booked_ns;
+    /* It counts once, as its longest wait did. The row is NULL until it has had one. */
+    struct report_row *row;
+    int64_t longest_ns;
+    enum hywait_mechanism mechanism;
+    bool failed;
+} call;
 
 /* Books what was used since the last sample. Racing threads may swap parts, but the sums hold. */
 static int64_t sample(int change_in_waiters)
@@ -49,80 +54,159 @@ static int64_t sample(int change_in_waiters)
     return now_ns;
 }
 
-static struct report_kernel *claim_kernel_row(const struct account *account, const char *name)
+static void book(struct report_row *row, const int64_t *figures)
 {
-    uint32_t index = atomic_fetch_add(&buffer->kernel_count, 1);
-    if (index >= REPORT_MAX_KERNELS)
-        return NULL;
-    struct report_kernel *kernel = &buffer->kernels[index];
-    const char *policy = rules_for_kernel(name);
-    kernel->queue_row = (uint32_t)(account->row - buffer->queues);
-    snprintf(kernel->row.name, sizeof kernel->row.name, "%s", name);
-    snprintf(kernel->row.policy, sizeof kernel->row.policy, "%s",
-             policy ? policy : account->row->row.policy);
-    return kernel;
-}
-
-static void publish(struct account *account)
-{
-    struct hywait_stats stats, *old = &account->row->row.stats;
-    if (account->inherited || !hywait__read_stats(account->queue, NULL, &stats))
-        return;
-    /* Calls that went round the engine were the driver's. */
-    int64_t unseen_ns = hywait__max(account->row->waited_ns - stats.waited_ns, 0);
-    stats.waited_ns += unseen_ns;
-    stats.native_ns += unseen_ns;
-    stats.cpu_ns += stats.driver_wait_spins ? unseen_ns : 0;
-    buffer->wakeups += (int64_t)(stats.wakeups - old->wakeups);
-    buffer->waiter_cpu_ns += stats.cpu_ns - old->cpu_ns;
-    buffer->spared_ns += report_spared_ns(&stats) - report_spared_ns(old);
-    *old = stats;
-
-    bool listed = account->row != &account->spare;
-    for (size_t i = 0; listed && hywait__read_stats(account->queue, &i, &stats); i++) {
-        if (i == account->kernel_count)
-            account->kernels[account->kernel_count++] = claim_kernel_row(account, stats.name);
-        if (account->kernels[i])
-            account->kernels[i]->row.stats = stats;
+    for (enum figure i = 0; i < FIGURE_COUNT; i++) {
+        int64_t known = row->figures[i];
+        if (figures[i] && !figure_is_maximum(i))
+            row->figures[i] += figures[i];
+        while (figure_is_maximum(i) && figures[i] > known &&
+               !atomic_compare_exchange_weak(&row->figures[i], &known, figures[i]))
+            continue;
     }
+    buffer->has_news = true;
 }
 
-struct account *account_open(hywait_queue *queue, unsigned index, const char *device,
-                             const char *policy)
+static void name_policy(struct report_row *row, const char *policy)
+{
+    if (strncmp(row->policy, policy, sizeof row->policy - 1) != 0)
+        snprintf(row->policy, sizeof row->policy, "%s", policy);
+}
+
+static struct account *open_account(unsigned index, const char *device, bool of_library)
 {
     struct account *account = buffer ? calloc(1, sizeof *account) : NULL;
     if (!account)
         return NULL;
-    uint32_t slot = atomic_fetch_add(&buffer->queue_count, 1);
-    struct report_queue *row = slot < REPORT_MAX_QUEUES ? &buffer->queues[slot] : &account->spare;
+    account->of_library = of_library;
+    account->row = &buffer->other_queues;
+    uint32_t slot = index == HYWAIT__NO_INDEX ? REPORT_MAX_QUEUES : buffer->queue_count++;
+    if (slot >= REPORT_MAX_QUEUES)
+        return account;
+    struct report_queue *row = account->row = &buffer->queues[slot];
     snprintf(row->row.name, sizeof row->row.name, "%s", device);
-    snprintf(row->row.policy, sizeof row->row.policy, "%s", policy);
     row->pid = getpid();
     row->index = index;
-    account->queue = queue;
-    account->row = row;
-    hywait__lock(&lock);
-    LIST_INSERT_HEAD(&accounts, account, link);
-    hywait__unlock(&lock);
+    row->of_library = of_library;
     return account;
 }
 
-void account_close(struct account *account)
+static bool has_own_row(const struct account *account)
 {
-    if (!account)
+    return account->row != &buffer->other_queues;
+}
+
+static void set_policy(struct account *account, const char *policy, bool driver_spins)
+{
+    if (!has_own_row(account))
         return;
-    hywait__lock(&lock);
-    publish(account);
-    LIST_REMOVE(account, link);
-    hywait__unlock(&lock);
+    name_policy(&account->row->row, policy);
+    account->row->driver_wait_spins = driver_spins;
+}
+
+static struct report_row *claim_kernel_row(const struct account *account, const char *name)
+{
+    bool is_named = has_own_row(account) && strcmp(name, REPORT_OTHER) != 0;
+    uint32_t slot = is_named ? buffer->kernel_count++ : REPORT_MAX_KERNELS;
+    if (slot >= REPORT_MAX_KERNELS)
+        return &account->row->row;
+    struct report_kernel *kernel = &buffer->kernels[slot];
+    kernel->queue_row = (uint32_t)(account->row - buffer->queues);
+    snprintf(kernel->row.name, sizeof kernel->row.name, "%s", name);
+    return &kernel->row;
+}
+
+/* Some are measured and some estimated, so each part is held to what is left of its whole. */
+static void list_figures(const struct hywait_stats *wait, int64_t *figures)
+{
+    int64_t waited_ns = hywait__max(wait->waited_ns, 0);
+    int64_t cpu_ns = hywait__min(wait->cpu_ns, waited_ns);
+    int64_t slept_ns = hywait__min(wait->slept_ns, waited_ns);
+    int64_t native_ns = hywait__min(wait->native_ns, waited_ns - slept_ns);
+    int64_t bound_ns = hywait__min(wait->late_bound_ns, waited_ns);
+    int64_t overslept_ns = hywait__min(wait->overslept_ns, bound_ns);
+    figures[FIGURE_WAITED_NS] = waited_ns;
+    figures[FIGURE_CPU_NS] = cpu_ns;
+    figures[FIGURE_SPUN_NS] = hywait__min(wait->spun_ns, waited_ns - slept_ns - native_ns);
+    figures[FIGURE_SLEPT_NS] = slept_ns;
+    figures[FIGURE_NATIVE_NS] = native_ns;
+    figures[FIGURE_SAVED_NS] =
+        wait->driver_wait_spins ? hywait__saved_ns(waited_ns, slept_ns, cpu_ns, overslept_ns) : 0;
+    figures[FIGURE_WAKEUPS] = (int64_t)wait->wakeups;
+    figures[FIGURE_LATE_BOUND_NS] = figures[FIGURE_WORST_BOUND_NS] = bound_ns;
+    figures[FIGURE_OVERSLEPT_NS] = figures[FIGURE_WORST_LATE_NS] = overslept_ns;
+    figures[FIGURE_LATE_NS] = hywait__min(wait->late_ns, overslept_ns);
+}
+
+static void count(int64_t *figures, enum hywait_mechanism mechanism, bool failed)
+{
+    figures[FIGURE_WAITS] = figures[FIGURE_CHOSEN + mechanism] = 1;
+    figures[FIGURE_FAILURES] = failed;
+}
+
+static enum hywait_mechanism mechanism_of(const struct hywait_stats *wait)
+{
+    enum hywait_mechanism mechanism = HYWAIT_SPIN;
+    while (mechanism < HYWAIT_NATIVE && !wait->chosen[mechanism])
+        mechanism++;
+    return mechanism;
+}
+
+static void add_to_call(struct report_row *row, const struct hywait_stats *wait)
+{
+    call.booked_ns += wait->waited_ns;
+    call.failed |= wait->failures > 0;
+    if (call.row && wait->waited_ns <= call.longest_ns)
+        return;
+    call.row = row;
+    call.longest_ns = wait->waited_ns;
+    call.mechanism = mechanism_of(wait);
+}
+
+static void add_wait(struct account *account, size_t kernel, const struct hywait_stats *wait)
+{
+    /* The drop-in also follows events for callbacks, while the program does not wait. */
+    if (!account->of_library && !call.is_open)
+        return;
+    struct report_queue *queue = account->row;
+    struct report_row **row = &account->kernels[kernel % HYWAIT__TALLIES];
+    if (!*row)
+        *row = claim_kernel_row(account, wait->name);
+    if (*row != &queue->row)
+        name_policy(*row, wait->policy);
+    if (wait->estimate_ns)
+        (*row)->estimate_ns = queue->row.estimate_ns = wait->estimate_ns;
+    queue->driver_wait_spins = wait->driver_wait_spins;
+    queue->unmet_budgets = wait->unmet_budgets;
+    queue->uring_error = wait->uring_error;
+
+    int64_t figures[FIGURE_COUNT] = {0};
+    list_figures(wait, figures);
+    if (account->of_library) {
+        count(figures, mechanism_of(wait), wait->failures > 0);
+        /* Its start was not seen, so only the waiter's own CPU is known to lie within it. */
+        sample(0);
+        buffer->waiting_ns += figures[FIGURE_WAITED_NS];
+        buffer->waiting_cpu_ns += figures[FIGURE_CPU_NS];
+    } else {
+        add_to_call(*row, wait);
+    }
+    book(*row, figures);
+}
+
+static void close_account(struct account *account)
+{
     free(account);
 }
+
+__attribute__((visibility("default"))) const struct hywait__observer hywait_observer_1 = {
+    open_account, set_policy, add_wait, close_account};
 
 int64_t account_begin_wait(void)
 {
     if (!buffer)
         return 0;
-    buffer->waits++;
+    call = (struct call){.is_open = true};
     return sample(+1);
 }
 
@@ -130,23 +214,22 @@ void account_end_wait(struct account *account, int64_t started_ns)
 {
     if (!buffer)
         return;
-    int64_t now_ns = sample(-1);
-    buffer->waited_ns += now_ns - started_ns;
-    if (!account || account->inherited)
-        return;
-    account->row->waited_ns += now_ns - started_ns;
-    if (++account->row->waits > WAITS_PUBLISHED_AT_ONCE &&
-        now_ns - account->published_ns < PUBLISH_GAP_NS)
-        return;
-    account->published_ns = now_ns;
-    hywait__lock(&lock);
-    publish(account);
-    hywait__unlock(&lock);
+    struct report_queue *queue = account ? account->row : &buffer->other_queues;
+    /* What went round the engine was the driver's. */
+    int64_t unseen_ns = hywait__max(sample(-1) - started_ns - call.booked_ns, 0);
+    int64_t figures[FIGURE_COUNT] = {
+        [FIGURE_WAITED_NS] = unseen_ns,
+        [FIGURE_CPU_NS] = queue->driver_wait_spins ? unseen_ns : 0,
+        [FIGURE_NATIVE_NS] = unseen_ns,
+    };
+    count(figures, call.row ? call.mechanism : HYWAIT_NATIVE, call.failed);
+    book(call.row ? call.row : &queue->row, figures);
+    call = (struct call){0};
 }
 
 void account_add_enqueue(struct account *account, int64_t took_ns)
 {
-    if (account && !account->inherited)
+    if (account)
         account->row->enqueue_ns += took_ns;
 }
 
@@ -160,42 +243,104 @@ bool accounts_are_kept(void)
     return buffer != NULL;
 }
 
+/* Processes share a rule's entry, as it need match in only one of them. */
+static void list_rule(struct hywait__rule *rule)
+{
+    char text[sizeof buffer->rules->text];
+    int length =
+        snprintf(text, sizeof text, "%s:%.64s=%.64s", hywait__selector_names[rule->selector.kind],
+                 rule->selector.pattern, rule->policy);
+    if (rule->file)
+        snprintf(text + length, sizeof text - (size_t)length, " (line %u of %s)", rule->line,
+                 rule->file);
+    uint32_t slot = 0, listed = (uint32_t)hywait__min(buffer->rule_count, REPORT_MAX_RULES);
+    while (slot < listed && strncmp(buffer->rules[slot].text, text, sizeof text) != 0)
+        slot++;
+    if (slot == listed && (slot = buffer->rule_count++) < REPORT_MAX_RULES)
+        memcpy(buffer->rules[slot].text, text, strlen(text) + 1);
+    rule->matched = slot < REPORT_MAX_RULES ? &buffer->rules[slot].matched : NULL;
+}
+
 static void restart_in_child(void)
 {
-    lock = (struct hywait__lock){0};
-    for (struct account *each = LIST_FIRST(&accounts); each; each = LIST_NEXT(each, link))
-        each->inherited = true;
     waiters = 0;
     sampled_cpu_ns = hywait__process_cpu_ns();
 }
 
+/* The first process reports. One that outlives it, as a daemon does, brings the report up to date.
+ */
+static bool should_report(void)
+{
+    return buffer->creator == getpid() ||
+           (buffer->has_news && (buffer->was_written || kill(buffer->creator, 0) != 0));
+}
+
+/* This runs after the program's exit handlers, or in a signal's. It takes no lock and no memory. */
+__attribute__((destructor)) static void settle_accounts(void)
+{
+    static _Atomic pid_t begun_in, done_in;
+    if (!buffer)
+        return;
+    sample(0);
+    if (!target)
+        return;
+    /* An exit and a signal may race, and either could end the process in the other's write. */
+    pid_t self = getpid();
+    if (atomic_exchange(&begun_in, self) == self && self != INIT_PID) {
+        for (int i = 0; i < SETTLE_POLLS && done_in != self; i++)
+            nanosleep(&(struct timespec){.tv_nsec = SETTLE_POLL_NS}, NULL);
+        return;
+    }
+    if (should_report())
+        summary_write(buffer, target);
+    done_in = self;
+}
+
+static void report_and_end(int number)
+{
+    int program_errno = errno;
+    struct sigaction action;
+    /* A handler that the program set later may pass the signal on, and expects to live. */
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler == report_and_end) {
+        settle_accounts();
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = program_errno;
+}
+
+static void prepare_to_report(const char *wanted)
+{
+    static char path[PATH_MAX];
+    /* A daemon leaves its folder. */
+    if (*wanted != '/' && strcmp(wanted, REPORT_TO_STDERR) != 0 && getcwd(path, sizeof path) &&
+        strlen(path) + 1 + strlen(wanted) < sizeof path) {
+        sprintf(path + strlen(path), "/%s", wanted);
+        wanted = path;
+    }
+    target = wanted;
+    summary_prepare();
+    /* A program that handles or ignores the signal ends in its own way. */
+    struct sigaction action;
+    if (sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(SIGTERM,
+                  &(struct sigaction){.sa_handler = report_and_end, .sa_flags = SA_RESTART}, NULL);
+}
+
 void accounts_start(void)
 {
+    hywait__become_drop_in(&hywait_observer_1);
+    const char *wanted = setting_report_target();
     buffer = report_join();
-    if (!buffer && setting_report_target()) {
-        buffer = report_create();
-        reporter = getpid();
-        summary_prepare();
-        if (!buffer)
-            hywait__notice("there will be no report: %s", strerror(errno));
-    }
+    if (!buffer && wanted && !(buffer = report_create(program_invocation_name)))
+        hywait__notice("there will be no report: %s", strerror(errno));
     if (!buffer)
         return;
     buffer->processes++;
     sampled_cpu_ns = hywait__process_cpu_ns();
     pthread_atfork(NULL, NULL, restart_in_child);
-}
-
-/* This runs after the program's exit handlers. It calls no driver, and frees nothing. */
-__attribute__((destructor)) static void settle_accounts(void)
-{
-    if (!buffer)
-        return;
-    sample(0);
-    hywait__lock(&lock);
-    for (struct account *each = LIST_FIRST(&accounts); each; each = LIST_NEXT(each, link))
-        publish(each);
-    hywait__unlock(&lock);
-    if (reporter == getpid())
-        summary_write(buffer, setting_report_target());
+    for (size_t i = 0; rules_at(i); i++)
+        list_rule(rules_at(i));
+    if (wanted)
+        prepare_to_report(wanted);
 }

@@ -7,12 +7,13 @@
 void accounts_start(void);
 bool accounts_are_kept(void);
 
-/* The rest take NULL for an account, which is what opening gives with no report. */
-struct account *account_open(hywait_queue *queue, unsigned index, const char *device,
-                             const char *policy);
-void account_close(struct account *account);
+/* The engine opens an account for each queue. The rest take NULL, which it is with no report. */
+static inline struct account *account_of(const hywait_queue *queue)
+{
+    return queue->state->listing.account;
+}
 
-/* Around one of the program's blocking calls. */
+/* Around one of the program's blocking calls. However many waits it takes, it counts as one. */
 int64_t account_begin_wait(void);
 void account_end_wait(struct account *account, int64_t started_ns);
 

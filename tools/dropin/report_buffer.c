@@ -7,11 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/shm.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "engine/internal.h"
 
-#define VARIABLE "HYWAIT_REPORT_BUFFER"
-#define MAGIC UINT64_C(0x6879776169740002)
+#define VARIABLE HYWAIT__REPORT_BUFFER_VARIABLE
+#define MAGIC UINT64_C(0x6879776169740003)
 
 static struct report_buffer *attach(int id)
 {
@@ -19,7 +21,7 @@ static struct report_buffer *attach(int id)
     return (intptr_t)memory == -1 ? NULL : memory;
 }
 
-struct report_buffer *report_create(void)
+struct report_buffer *report_create(const char *program)
 {
     int id = shmget(IPC_PRIVATE, sizeof(struct report_buffer), 0600 | SHM_NORESERVE);
     struct report_buffer *buffer = id < 0 ? NULL : attach(id);
@@ -29,6 +31,12 @@ struct report_buffer *report_create(void)
     if (!buffer)
         return NULL;
     buffer->magic = MAGIC;
+    buffer->creator = getpid();
+    snprintf(buffer->program, sizeof buffer->program, "%s", program);
+    buffer->started_ns = hywait__now();
+    time_t now = time(NULL);
+    strftime(buffer->started_at, sizeof buffer->started_at, "%Y-%m-%dT%H:%M:%SZ",
+             gmtime_r(&now, &(struct tm){0}));
     char text[16];
     snprintf(text, sizeof text, "%d", id);
     setenv(VARIABLE, text, 1);
@@ -49,10 +57,4 @@ struct report_buffer *report_join(void)
         return buffer;
     shmdt(buffer);
     return NULL;
-}
-
-int64_t report_spared_ns(const struct hywait_stats *stats)
-{
-    int64_t idle_ns = hywait__min(stats->slept_ns, stats->waited_ns - stats->cpu_ns);
-    return stats->driver_wait_spins ? hywait__max(idle_ns - stats->overslept_ns, 0) : 0;
 }

@@ -1,113 +1,62 @@
 #include "tools/dropin/rules.h"
 
-#include <hywait/queue.h>
-
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/internal.h"
+#include "tools/dropin/settings.h"
 
-#define MAX_RULES 64
-#define SELECTORS "index:N, device:NAME or kernel:NAME"
-
-enum selector {
-    BY_INDEX,
-    BY_DEVICE,
-    BY_KERNEL,
-    SELECTOR_COUNT
-};
-
-struct rule {
-    enum selector selector;
-    const char *pattern;
-    const char *policy;
-};
-
-static struct rule rules[MAX_RULES];
-static size_t rule_count;
-static char *rule_text; /* The rules point into it. */
-
-static bool is_index(const char *text)
-{
-    size_t digits = strspn(text, "0123456789");
-    return digits > 0 && digits < 10 && !text[digits];
-}
-
-static int parse_selector(char *text, struct rule *rule)
-{
-    static const char *const names[SELECTOR_COUNT] = {"index", "device", "kernel"};
-    if (is_index(text)) {
-        *rule = (struct rule){.selector = BY_INDEX, .pattern = text};
-        return 0;
-    }
-    char *pattern = text;
-    const char *name = hywait__trim(strsep(&pattern, ":"));
-    enum selector selector = BY_INDEX;
-    while (selector < SELECTOR_COUNT && strcasecmp(name, names[selector]) != 0)
-        selector++;
-    if (selector == SELECTOR_COUNT)
-        return hywait__fail(EINVAL, "unknown selector '%s'; use " SELECTORS, name);
-    pattern = pattern ? hywait__trim(pattern) : NULL;
-    if (!pattern || !*pattern)
-        return hywait__fail(EINVAL, "the selector '%s' needs a value; use " SELECTORS, name);
-    if (selector == BY_INDEX && !is_index(pattern))
-        return hywait__fail(EINVAL, "'%s' is not an index; use a whole number from 0", pattern);
-    *rule = (struct rule){.selector = selector, .pattern = pattern};
-    return 0;
-}
-
-static int add_rule(char *text)
-{
-    if (rule_count == MAX_RULES)
-        return hywait__fail(E2BIG, "there may be at most %d rules", MAX_RULES);
-    if (!strchr(text, '='))
-        return hywait__fail(EINVAL, "'%s' is not SELECTOR=SPEC; select by " SELECTORS, text);
-    struct rule *rule = &rules[rule_count++];
-    int error = parse_selector(hywait__trim(strsep(&text, "=")), rule);
-    rule->policy = hywait__trim(text);
-    return error ? error : hywait_check_policy(rule->policy);
-}
+static struct hywait__rules given;
+static char *given_text; /* The rules point into it. */
 
 int rules_load(const char *list)
 {
-    rule_count = 0;
-    free(rule_text);
-    char *rest = rule_text = strdup(list);
-    int error = rest ? 0 : hywait__fail(ENOMEM, "out of memory");
-    while (rest && !error) {
-        char *text = hywait__trim(strsep(&rest, ";"));
-        error = *text ? add_rule(text) : 0;
-    }
-    if (error)
-        rule_count = 0;
-    return error;
+    given.count = 0;
+    free(given_text);
+    given_text = strdup(list);
+    return given_text ? hywait__rules_add(&given, given_text, NULL, 0)
+                      : hywait__fail(ENOMEM, "out of memory");
 }
 
-const char *rules_for_queue(unsigned long index, const char *device_name)
+struct hywait__rule *rules_at(size_t index)
 {
-    const char *policy = NULL;
-    for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
-        if ((rule->selector == BY_INDEX && strtoul(rule->pattern, NULL, 10) == index) ||
-            (rule->selector == BY_DEVICE && strcasestr(device_name, rule->pattern)))
-            policy = rule->policy;
-    return policy;
+    struct hywait__rules *filed = hywait__config();
+    if (index < filed->count)
+        return &filed->of[index];
+    return index - filed->count < given.count ? &given.of[index - filed->count] : NULL;
+}
+
+static const char *choose(const struct hywait__subject *subject, const char *given_to_all)
+{
+    const char *filed = hywait__rules_choose(hywait__config(), subject);
+    const char *policy = hywait__rules_choose(&given, subject);
+    return policy ? policy : given_to_all ? given_to_all : filed;
+}
+
+const char *rules_for_queue(unsigned index, const char *device_name)
+{
+    return choose(&(struct hywait__subject){.index = index, .device = device_name},
+                  setting_value(SETTING_POLICY));
 }
 
 const char *rules_for_kernel(const char *name)
 {
-    const char *policy = NULL;
-    for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
-        if (rule->selector == BY_KERNEL && fnmatch(rule->pattern, name, FNM_CASEFOLD) == 0)
-            policy = rule->policy;
-    return policy;
+    return choose(&(struct hywait__subject){.kernel = name}, NULL);
 }
 
 bool rules_name_kernels(void)
 {
-    for (const struct rule *rule = rules; rule < rules + rule_count; rule++)
-        if (rule->selector == BY_KERNEL)
+    for (size_t i = 0; rules_at(i); i++)
+        if (rules_at(i)->selector.kind == HYWAIT__BY_KERNEL)
+            return true;
+    return false;
+}
+
+bool rules_policy_is_from_file(const char *policy)
+{
+    const struct hywait__rules *filed = hywait__config();
+    for (size_t i = 0; i < filed->count; i++)
+        if (filed->of[i].policy == policy)
             return true;
     return false;
 }

@@ -21,6 +21,12 @@ static int load_plugin(const char *path)
     return plugin_load(path) ? 0 : -EINVAL;
 }
 
+static int check_readable(const char *path)
+{
+    int cause = access(path, R_OK) == 0 ? 0 : errno;
+    return cause ? hywait__fail(cause, "cannot read '%.200s': %s", path, strerror(cause)) : 0;
+}
+
 const struct setting settings[SETTING_COUNT] = {
     [SETTING_PLUGIN] = {"plugin", "HYWAIT_PLUGIN", "FILE", "Load a policy from a shared object",
                         load_plugin, .is_path = true},
@@ -28,8 +34,12 @@ const struct setting settings[SETTING_COUNT] = {
                         "The policy of every queue, such as balanced,max-late=50us",
                         .accept = hywait_check_policy},
     [SETTING_QUEUE] = {"queue", "HYWAIT_QUEUE", "SELECTOR=SPEC",
-                       "The policy for index:N, device:NAME or kernel:NAME; may be repeated",
+                       "The policy for index:N, device:NAME, kernel:NAME or program:NAME; may be "
+                       "repeated",
                        rules_load, .repeats = true},
+    [SETTING_CONFIG] = {"config", HYWAIT__CONFIG_VARIABLE, "FILE",
+                        "Read rules from FILE, and not from /etc/hywait.conf and the user's own",
+                        check_readable, .is_path = true},
     [SETTING_REPORT] = {"report", "HYWAIT_REPORT", "FILE",
                         "Report at exit: to stderr, or as JSON to FILE",
                         .implied = REPORT_TO_STDERR, .is_path = true},
@@ -75,28 +85,25 @@ const char *setting_value(enum setting_id id)
 
 const char *setting_report_target(void)
 {
-    static const char *const switches[][2] = {
-        {"0", "1"}, {"off", "on"}, {"no", "yes"}, {"false", "true"}};
     const char *value = values[SETTING_REPORT];
-    for (size_t i = 0; value && i < sizeof switches / sizeof *switches; i++) {
-        if (strcasecmp(value, switches[i][0]) == 0)
-            return NULL;
-        if (strcasecmp(value, switches[i][1]) == 0)
-            return REPORT_TO_STDERR;
-    }
-    return value;
+    if (!value || hywait__is_switch(value, false))
+        return NULL;
+    return hywait__is_switch(value, true) ? REPORT_TO_STDERR : value;
 }
 
 static void print_notice(const char *message, void *data)
 {
-    static unsigned printed; /* The engine gives one notice at a time. */
+    /* The engine gives one notice at a time, perhaps in a signal's handler. */
+    static unsigned printed;
+    static char line[1024];
     (void)data;
     if (printed == MAX_NOTICES)
         return;
     printed++;
     IGNORE_WRITE_SIGNALS;
-    dprintf(STDERR_FILENO, "hywait: %s%s\n", message,
-            printed == MAX_NOTICES ? " (no more warnings will be shown)" : "");
+    snprintf(line, sizeof line, "hywait: %s%s\n", message,
+             printed == MAX_NOTICES ? " (no more warnings will be shown)" : "");
+    (void)TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, strlen(line)));
 }
 
 void print_notices(void)

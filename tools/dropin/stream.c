@@ -39,26 +39,27 @@ void stream_destroy(struct hywait__extension *extension)
 {
     struct stream *stream = (struct stream *)extension;
     flood_release_markers(stream);
-    account_close(stream->account);
     free(stream);
 }
 
 struct stream *stream_open(const struct hywait__stream *description, size_t size,
                            const char *device, const char *program_policy)
 {
-    static atomic_uint created;
-    unsigned index = atomic_fetch_add(&created, 1);
-    const char *policy = rules_for_queue(index, device);
-    if (!policy)
-        policy = setting_value(SETTING_POLICY) ? setting_value(SETTING_POLICY) : program_policy;
+    struct hywait__stream named = *description;
+    named.device = device;
     struct stream *stream = calloc(1, size);
-    if (!stream || hywait__attach(description, policy, &stream->queue) != 0) {
-        hywait__notice("queue %u is left to the driver: %s", index,
+    if (!stream || hywait__attach(&named, program_policy, &stream->queue) != 0) {
+        hywait__notice("a queue is left to the driver: %s",
                        stream ? hywait_last_error() : "out of memory");
         free(stream);
         return NULL;
     }
-    stream->account = account_open(stream->queue, index, device, policy);
+    const char *policy = rules_for_queue(stream->queue->number, device);
+    if (policy && hywait_set_policy(stream->queue, policy) != 0)
+        hywait__notice("ignoring the policy of queue %u: %s", stream->queue->number,
+                       hywait_last_error());
+    stream->outranks_files = policy && !rules_policy_is_from_file(policy);
+    stream->account = account_of(stream->queue);
     stream->extension.destroy = stream_destroy;
     hywait__queue_extend(stream->queue, &stream->extension);
     return stream;
@@ -72,6 +73,9 @@ static struct event_policy *slot_of(const void *event)
 static void remember_policy(struct stream *stream, const char *policy, const void *event)
 {
     struct event_policy *slot = slot_of(event);
+    hywait__check_orders(stream->queue);
+    if (stream->queue->was_ordered || (stream->outranks_files && rules_policy_is_from_file(policy)))
+        policy = NULL;
     if (policy)
         stream->kernel_policy = policy;
     if (event && (policy || slot->event == event)) {

@@ -12,6 +12,7 @@ struct stream {
     struct gate gate;
     atomic_bool pending;               /* Something was enqueued since the stream was last empty. */
     const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
+    bool outranks_files;               /* An option or a variable chose its policy. */
     struct account *account;           /* NULL with no report. */
     struct flood flood;
 };

@@ -1,3 +1,4 @@
+/* It may run in a signal's handler, so it lays its table out itself, and takes no memory. */
 #include "tools/dropin/summary.h"
 
 #include <inttypes.h>
@@ -5,7 +6,7 @@
 
 #include "engine/internal.h"
 #include "tools/common/format.h"
-#include "tools/common/table.h"
+#include "tools/common/text.h"
 
 #define DURATION(ns) format_duration((double)(ns)).text
 
@@ -14,61 +15,96 @@
 #define NOTABLE_LOOP_NS (10 * HYWAIT__MS)
 #define NOTABLE_SLEEPS 8 /* At least so many, and one wait in so many. */
 
-static const char *most_chosen(const struct hywait_stats *stats)
+#define FIRST_HEADING "queue and kernel"
+#define COLUMNS "%8s  %8s  %8s  %8s  %8s  %8s  %8s  %-9s  "
+
+struct label {
+    char text[96];
+};
+
+static struct label name_queue(const struct summary *summary, const struct summary_queue *queue)
 {
-    enum hywait_mechanism most = HYWAIT_NATIVE;
-    for (enum hywait_mechanism way = HYWAIT_SPIN; way < HYWAIT_MECHANISMS; way++)
-        if (stats->chosen[way] > stats->chosen[most])
-            most = way;
-    return stats->waits ? hywait_mechanism_name(most) : "-";
+    struct label label = {REPORT_OTHER};
+    const struct report_queue *source = queue->source;
+    char process[24] = "";
+    if (summary->processes > 1)
+        snprintf(process, sizeof process, " of pid %d", source->pid);
+    if (!queue->is_other)
+        snprintf(label.text, sizeof label.text, "%u%s%s", source->index, process,
+                 source->of_library ? " (library)" : "");
+    return label;
 }
 
-static void add_figures(struct table *table, const struct summary_row *row)
+static struct label label_row(const struct summary *summary, const struct summary_queue *queue,
+                              const struct summary_row *kernel)
 {
-    const struct hywait_stats *stats = &row->figures.stats;
-    table_cell(table, "%" PRIu64, stats->waits);
-    table_text(table, DURATION(stats->waited_ns));
-    table_text(table, DURATION(stats->cpu_ns));
-    table_text(table, DURATION(row->saved_ns));
-    table_cell(table, "%" PRIu64, stats->wakeups);
-    table_text(table, DURATION((double)stats->late_ns / (double)stats->waits));
-    table_text(table, DURATION(stats->worst_late_ns));
-    table_text(table, most_chosen(stats));
-    table_text(table, row->figures.policy);
+    struct label label = name_queue(summary, queue);
+    size_t used = strlen(label.text);
+    if (kernel)
+        snprintf(label.text, sizeof label.text, "   %.48s", kernel->name);
+    else if (!queue->is_other)
+        snprintf(label.text + used, sizeof label.text - used, ": %.32s", queue->row.name);
+    text_make_printable(label.text);
+    return label;
 }
 
-static void add_queue(struct table *table, const struct summary *summary, uint32_t index)
+static const char *mostly(const int64_t *figures)
 {
-    const struct report_queue *queue = &summary->buffer->queues[index];
-    struct summary_row row = summary_queue(summary, index);
-    if (summary->buffer->processes > 1)
-        table_cell(table, "%u of pid %d: %.32s", queue->index, queue->pid, row.figures.name);
-    else
-        table_cell(table, "%u: %.32s", queue->index, row.figures.name);
-    add_figures(table, &row);
-    for (uint32_t i = 0; i < summary->kernel_count; i++) {
-        if (summary->buffer->kernels[i].queue_row != index)
+    int64_t spinning = figures[FIGURE_CHOSEN + HYWAIT_SPIN];
+    int64_t in_driver = figures[FIGURE_CHOSEN + HYWAIT_NATIVE];
+    int64_t asleep = figures[FIGURE_WAITS] - spinning - in_driver;
+    if (in_driver >= hywait__max(asleep, spinning))
+        return in_driver ? "in driver" : "-";
+    return asleep >= spinning ? "asleep" : "spinning";
+}
+
+static void write_line(FILE *out, size_t width, const char *label, const int64_t *figures,
+                       const char *policy)
+{
+    int64_t waits = figures[FIGURE_WAITS];
+    fprintf(out, "%s%*s  " COLUMNS, label, (int)(width - text_length(label)), "",
+            format_number((double)waits).text, DURATION(figures[FIGURE_WAITED_NS]),
+            DURATION(figures[FIGURE_CPU_NS]), DURATION(figures[FIGURE_SAVED_NS]),
+            format_number((double)figures[FIGURE_WAKEUPS]).text,
+            DURATION((double)figures[FIGURE_LATE_NS] / (double)hywait__max(waits, 1)),
+            DURATION(figures[FIGURE_WORST_LATE_NS]), mostly(figures));
+    text_write_terminal(out, *policy ? policy : "-");
+    fputc('\n', out);
+}
+
+/* With no stream it only measures. Gives the width of the widest label. */
+static size_t write_rows(const struct summary *summary, size_t width, FILE *out)
+{
+    size_t shown = 0;
+    for (uint32_t i = 0; i < summary->queue_count; i++) {
+        const struct summary_queue *queue = &summary->queues[i];
+        const struct summary_row *kernel = NULL;
+        if (!queue->kernels)
             continue;
-        row = summary_kernel(summary, i);
-        table_cell(table, "   %.48s", row.figures.name);
-        add_figures(table, &row);
+        shown++;
+        do {
+            struct label label = label_row(summary, queue, kernel);
+            const struct summary_row *row = kernel ? kernel : &queue->row;
+            width = text_length(label.text) > width ? text_length(label.text) : width;
+            if (out)
+                write_line(out, width, label.text, row->figures, row->policy);
+            kernel = kernel ? kernel->next : queue->kernels;
+        } while (kernel && !queue->is_other);
     }
+    if (out && shown > 1)
+        write_line(out, width, "total", summary->totals, "");
+    return width;
 }
 
 static void write_table(const struct summary *summary, FILE *out)
 {
-    static const char *const figures[] = {"waits",    "waited", "CPU",  "saved",
-                                          "wake-ups", "late",   "worst"};
-    struct table table = {0};
-    table_column(&table, "queue and kernel", TABLE_LEFT);
-    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
-        table_column(&table, figures[i], TABLE_RIGHT);
-    table_column(&table, "mostly", TABLE_LEFT);
-    table_column(&table, "policy", TABLE_LEFT);
-    for (uint32_t i = 0; i < summary->queue_count; i++)
-        if (summary->buffer->queues[i].waits || summary->buffer->queues[i].row.stats.waits)
-            add_queue(&table, summary, i);
-    table_print(&table, out);
+    size_t width = write_rows(summary, strlen(FIRST_HEADING), NULL);
+    fprintf(out, "%-*s  " COLUMNS "policy\n", (int)width, FIRST_HEADING, "waits", "waited", "CPU",
+            "saved", "wake-ups", "late", "worst", "mostly");
+    write_rows(summary, width, out);
+    fputs("CPU is what the waiting threads used, and saved how much more the driver would have.\n"
+          "late is how long after the work's end a wait returned, on average; worst is the most.\n",
+          out);
 }
 
 static void write_own_waits(const struct report_own_waits *own, const char *name, int64_t waits,
@@ -86,55 +122,67 @@ static void write_own_waits(const struct report_own_waits *own, const char *name
                 name, (int64_t)own->sleeps, DURATION(own->sleep_ns));
 }
 
-static void write_remarks(const struct report_queue *queue, FILE *out)
+static void write_remarks(const struct summary *summary, const struct summary_queue *queue,
+                          FILE *out)
 {
-    const struct hywait_stats *stats = &queue->row.stats;
-    if (queue->enqueue_ns > hywait__max(queue->waited_ns / NOTABLE_ENQUEUE_DIVISOR, HYWAIT__MS))
-        fprintf(out, "Queue %u spent %s inside the driver, in transfers asked not to block.\n",
-                queue->index, DURATION(queue->enqueue_ns));
-    if (!stats->driver_wait_spins && stats->slept_ns > queue->waited_ns / 2)
+    const struct report_queue *source = queue->source;
+    const int64_t *figures = queue->row.figures;
+    int64_t waited_ns = figures[FIGURE_WAITED_NS];
+    struct label name = name_queue(summary, queue);
+    if (source->enqueue_ns > hywait__max(waited_ns / NOTABLE_ENQUEUE_DIVISOR, HYWAIT__MS))
+        fprintf(out, "Queue %s spent %s inside the driver, in transfers asked not to block.\n",
+                name.text, DURATION(source->enqueue_ns));
+    if (!source->driver_wait_spins && !queue->is_other && figures[FIGURE_SLEPT_NS] > waited_ns / 2)
         fprintf(out,
-                "Queue %u slept %s, but its driver was not seen to spin; 'hywait doctor' checks.\n",
-                queue->index, DURATION(stats->slept_ns));
-    char name[16];
-    snprintf(name, sizeof name, "%u", queue->index);
-    write_own_waits(&queue->own_waits, name, queue->waits, out);
-    if (stats->uring_error)
-        fprintf(out, "Queue %u fell back to a futex, as io_uring was refused: %s.\n", queue->index,
-                strerror(stats->uring_error));
+                "Queue %s slept %s, but its driver was not seen to keep a core busy, so that may "
+                "have saved nothing; 'hywait doctor' checks.\n",
+                name.text, DURATION(figures[FIGURE_SLEPT_NS]));
+    write_own_waits(&source->own_waits, name.text, figures[FIGURE_WAITS], out);
+    if (source->uring_error)
+        fprintf(out, "Queue %s slept on a futex instead, as io_uring was refused: %s.\n", name.text,
+                strerrordesc_np(source->uring_error));
     for (unsigned bit = 0; summary_budget_name(bit); bit++)
-        if (stats->unmet_budgets >> bit & 1)
-            fprintf(out, "Queue %u left its budget %s unmet.\n", queue->index,
+        if (source->unmet_budgets >> bit & 1)
+            fprintf(out, "Queue %s could not keep to its %s.\n", name.text,
                     summary_budget_name(bit));
 }
 
 static void write_verdict(const struct summary *summary, FILE *out)
 {
-    const struct report_buffer *buffer = summary->buffer;
-    fprintf(out, "Process CPU: %s in all, %s during waits (waiters %s, other threads %s).\n",
-            DURATION(buffer->process_cpu_ns), DURATION(buffer->waiting_cpu_ns),
-            DURATION(buffer->waiting_cpu_ns - summary->other_cpu_ns),
-            DURATION(summary->other_cpu_ns));
+    fprintf(out,
+            "The program used %s of CPU, %s of it during waits: %s in the waiting threads, and %s "
+            "in others.\n",
+            DURATION(summary->process_cpu_ns), DURATION(summary->waiting_cpu_ns),
+            DURATION(summary->totals[FIGURE_CPU_NS]), DURATION(summary->other_cpu_ns));
     if (summary->others_busy)
-        fputs("No saving is claimed: other threads, perhaps the driver's, were busy.\n", out);
-    else if (summary->saved_ns > 0)
-        fprintf(out, "Saved %s of CPU.\n", DURATION(summary->saved_ns));
+        fputs("No saving is claimed: other threads were busy during waits, and may have been the "
+              "driver's.\n",
+              out);
+    else if (summary->totals[FIGURE_SAVED_NS] > 0)
+        fprintf(out, "Saved %s of CPU.\n", DURATION(summary->totals[FIGURE_SAVED_NS]));
     else
-        fputs("No saving is claimed: no wait slept where the driver is known to spin.\n", out);
+        fputs(
+            "No saving is claimed: no wait slept where the driver is known to keep a core busy.\n",
+            out);
 }
 
 void summary_write_text(const struct summary *summary, FILE *out)
 {
-    const struct report_buffer *buffer = summary->buffer;
-    fprintf(out, "hywait: %" PRId64 " waits, %s waited\n", (int64_t)buffer->waits,
-            DURATION(buffer->waited_ns));
-    if (buffer->waits)
+    int64_t waits = summary->totals[FIGURE_WAITS];
+    fprintf(out, "hywait: %" PRId64 " waits, %s waited, in a run of %s\n", waits,
+            DURATION(summary->totals[FIGURE_WAITED_NS]), DURATION(summary->elapsed_ns));
+    if (waits)
         write_table(summary, out);
     for (uint32_t i = 0; i < summary->queue_count; i++)
-        write_remarks(&buffer->queues[i], out);
+        write_remarks(summary, &summary->queues[i], out);
     if (summary->rows_dropped)
-        fprintf(out, "%u more queues and kernels count only in the totals.\n",
+        fprintf(out, "%u more queues and kernels are counted under " REPORT_OTHER ".\n",
                 summary->rows_dropped);
-    if (buffer->waits)
+    for (uint32_t i = 0; i < summary->unmatched_count; i++) {
+        fputs("This rule matched nothing: ", out);
+        text_write_terminal(out, summary->unmatched[i].text);
+        fputc('\n', out);
+    }
+    if (waits)
         write_verdict(summary, out);
 }

@@ -85,12 +85,9 @@ cl_command_queue queue_adopt(cl_command_queue handle, const cl_queue_properties 
         hywait__cl_describe_queue(handle, &description) != 0)
         return handle;
     description.observed = true;
-    cl_device_id device = NULL;
-    char name[256] = "";
-    (void)GET(clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE, device);
-    hywait__cl.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
+    char name[256];
     struct layer_queue *queue = (struct layer_queue *)stream_open(
-        &description, sizeof *queue, name,
+        &description, sizeof *queue, hywait__cl_device_name(handle, name, sizeof name),
         policy_for_hint(find_property(properties, CL_QUEUE_THROTTLE_KHR)));
     if (!queue)
         return handle;

@@ -1,0 +1,1 @@
+hywait_add_subcommand(service)
