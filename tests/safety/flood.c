@@ -165,6 +165,27 @@ Test(flood, gets_no_more_markers_once_it_is_over)
     CHECK_BETWEEN(ours.markers, 0, never_flooded.markers + 20);
 }
 
+/* Each burst has a few slow launches, far down a queue that never fills. */
+static void launch_slowly_at_one_place(void)
+{
+    int64_t usual_ns = rig.sim->costs->enqueue_ns;
+    for (int burst = 0; burst < 30; burst++) {
+        for (int i = 0; i < 896; i++) {
+            rig.sim->costs->enqueue_ns = i >= 750 && i < 810 ? 30 * US : usual_ns;
+            launch_many(1, KERNEL_NS);
+        }
+        int64_t launched_ns = rig_now();
+        simulation_wait();
+        REQUIRE(rig_now() - launched_ns > 700 * KERNEL_NS);
+    }
+}
+
+Test(flood, is_not_suspected_for_slow_launches_alone)
+{
+    compare((struct run){FILLS, "balanced" POLLED, .program = launch_slowly_at_one_place});
+    CHECK_BETWEEN(ours.elapsed_ns, 0, stock.elapsed_ns * 101 / 100);
+}
+
 /* The host is the slower for a while after each flood, so it needs all of its lead. */
 static void flood_and_then_compute(void)
 {

@@ -94,9 +94,14 @@ static void learn_lap(struct flood_attempt *attempt, int64_t lap_ns)
 }
 
 /* A queue is full if its depth stays put while launches are slow. */
-static void probe(struct flood_attempt *attempt)
+static void probe(struct flood_attempt *attempt, bool stalled)
 {
     unsigned count = attempt->marker_count;
+    /* One slow command at the same place in each burst is no such sign. */
+    if (count <= attempt->depth / 2)
+        attempt->votes = 0;
+    if (!stalled)
+        return;
     bool agrees = count + 1 >= attempt->depth && count <= attempt->depth + 1;
     attempt->votes = agrees ? attempt->votes + 1 : 0;
     if (!agrees)
@@ -161,8 +166,8 @@ static bool follow_lap(struct stream *stream, int64_t inside_ns, bool stalled, i
         return false;
     if (attempt->phase == FLOOD_HOLDING)
         adjust_limit(attempt, stalled);
-    else if (stalled)
-        probe(attempt);
+    else
+        probe(attempt, stalled);
     if (attempt->phase == FLOOD_HOLDING && attempt->limit < LEAST_LIMIT)
         return false;
 
@@ -240,7 +245,9 @@ void flood_end_lap(struct stream *stream, bool unsafe)
     hywait_queue *queue = stream->queue;
     hywait__queue_retain(queue);
     atomic_store_explicit(&flood->timing, false, memory_order_relaxed);
-    atomic_store_explicit(&flood->timing, end_lap(stream, unsafe), memory_order_relaxed);
+    bool times = end_lap(stream, unsafe);
+    atomic_store_explicit(&flood->entered_ns, 0, memory_order_relaxed);
+    atomic_store_explicit(&flood->timing, times, memory_order_relaxed);
     atomic_store(&flood->in_use, false);
     hywait__queue_release(queue);
     errno = program_errno;

@@ -70,7 +70,7 @@ static void book_sleep(const struct stream *stream)
     int64_t passed_ns = hywait__now() - work.pending_ns;
     int64_t slept_ns = passed_ns - (hywait__thread_cpu_ns() - work.pending_cpu_ns);
     /* A thread that was working, on a busy host, has also been off its core for a part. */
-    if (slept_ns < hywait__max(LEAST_SLEEP_NS, passed_ns - passed_ns / 4))
+    if (!stream->account || slept_ns < hywait__max(LEAST_SLEEP_NS, passed_ns - passed_ns / 4))
         return;
     struct report_own_waits *figures = account_own_waits(stream->account);
     figures->sleeps++;
