@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LANES_IN_A_PASS (2 * HYWAIT__ACTIVE_LANES)
+#define LANES_IN_A_PASS ((size_t)2 * HYWAIT__ACTIVE_LANES)
 /* A parked lane rests this long for each other one, so that together they leave the core idle. */
 #define REST_NS (10 * HYWAIT__US)
 #define LONGEST_NOTIFIED_REST_NS (250 * HYWAIT__MS)

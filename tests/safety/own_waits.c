@@ -67,7 +67,7 @@ Test(own_waits, a_loop_becomes_a_wait_on_request)
     poll_each(ROUNDS, KERNEL_NS, 0);
     CHECK_BETWEEN(rig_cpu_ns() - start_cpu_ns, 0, ROUNDS * KERNEL_NS / 10);
     CHECK_BETWEEN(rig_now() - start_ns, 0, ROUNDS * KERNEL_NS * 102 / 100);
-    CHECK_BETWEEN(reported->loop_ns, 0, ROUNDS * 20 * US);
+    CHECK_BETWEEN(reported->loop_ns, 0, 20 * US * ROUNDS);
 }
 
 Test(own_waits, such_a_wait_is_bounded)
@@ -111,7 +111,7 @@ Test(own_waits, a_sleep_past_the_end_is_reported)
         simulation_wait();
     }
     CHECK_EQUAL(reported->sleeps, ROUNDS);
-    CHECK_BETWEEN(reported->sleep_ns, ROUNDS * 5900 * US, ROUNDS * 6300 * US);
+    CHECK_BETWEEN(reported->sleep_ns, 5900 * US * ROUNDS, 6300 * US * ROUNDS);
 }
 
 Test(own_waits, so_is_the_last_sleep_between_polls)
@@ -121,7 +121,7 @@ Test(own_waits, so_is_the_last_sleep_between_polls)
         for (cl_event event = launch(KERNEL_NS); !has_ended(event);)
             rig_sleep(2 * MS);
     CHECK_EQUAL(reported->sleeps, ROUNDS);
-    CHECK_BETWEEN(reported->sleep_ns, ROUNDS * 1900 * US, ROUNDS * 2300 * US);
+    CHECK_BETWEEN(reported->sleep_ns, 1900 * US * ROUNDS, 2300 * US * ROUNDS);
     CHECK_EQUAL(reported->loop_ns, 0);
 }
 
