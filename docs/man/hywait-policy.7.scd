@@ -64,7 +64,8 @@ A _time_ runs from 1us to 86400s, in *ns*, *us*, *ms* or *s*. A _share_ runs fro
 
 *io-uring*=*on*|*off*|*auto*
 	With *on*, sleep in an io_uring; with *off*, never. With *auto* only *uring*
-	does, and a thread whose futex timers are coarse; and neither under a seccomp
+	does, and a program that starts with a timer slack of 300 us or more;
+	and neither under a seccomp
 	filter. A futex always stands in.
 
 ## Budgets

@@ -33,7 +33,9 @@ static void reset_in_child(void)
 static void set_up(void)
 {
     pthread_atfork(NULL, NULL, reset_in_child);
+    /* These read files at their first call, which a wait must not. */
     hywait__cpu_quota();
+    hywait__futex_is_coarse();
 }
 
 /* Only the heads of the big tables are cleared, so that unused pages cost nothing. */

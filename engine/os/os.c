@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #define DEFAULT_SLACK_NS (50 * HYWAIT__US)
-#define COARSE_NS (300 * HYWAIT__US)
 /* Another timer's interrupt can end one sleep early, and a busy core can delay a few. */
 #define EARLY_SLEEPS 3
 #define LATE_SLEEPS 8
@@ -20,8 +19,8 @@ static const struct hywait__simulated_clock *simulated;
 
 /* What this thread's timers are seen to do. The counts are of sleeps in a row. */
 static _Thread_local struct {
-    bool lacks_slack, is_coarse;
-    unsigned early, late, very_late;
+    bool lacks_slack;
+    unsigned early, late;
 } timers;
 
 void hywait__os_simulate(const struct hywait__simulated_clock *clock)
@@ -74,10 +73,8 @@ static void learn_slack(int64_t overshoot_ns)
 {
     timers.early = overshoot_ns < 0 ? timers.early + 1 : 0;
     timers.late = overshoot_ns >= DEFAULT_SLACK_NS ? timers.late + 1 : 0;
-    timers.very_late = overshoot_ns >= COARSE_NS ? timers.very_late + 1 : 0;
     if (timers.early >= EARLY_SLEEPS || timers.late >= LATE_SLEEPS)
         timers.lacks_slack = timers.early > 0;
-    timers.is_coarse |= timers.very_late >= LATE_SLEEPS;
 }
 
 bool hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t until_ns)
@@ -98,11 +95,6 @@ bool hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t unti
         learn_slack(hywait__now() - until_ns);
     errno = saved_errno;
     return error == 0 || error == EAGAIN;
-}
-
-bool hywait__futex_is_coarse(void)
-{
-    return timers.is_coarse;
 }
 
 void hywait__futex_wake(_Atomic uint32_t *word)

@@ -47,9 +47,6 @@ bool hywait__futex_sleep(_Atomic uint32_t *word, uint32_t expected, int64_t unti
 void hywait__futex_wake(_Atomic uint32_t *word);
 void hywait__futex_wake_one(_Atomic uint32_t *word);
 
-/* True once this thread's futex sleeps are always far too long, as with a large timer slack. */
-bool hywait__futex_is_coarse(void);
-
 /* One turn of a spin. */
 static inline void hywait__relax(void)
 {

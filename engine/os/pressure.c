@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 /* Short beside the 100 ms in which a quota is usually granted. */
 #define WINDOW_NS (10 * HYWAIT__MS)
@@ -17,8 +18,10 @@
 #define PREEMPTION_NS (500 * HYWAIT__US)
 #define PREEMPTION_GAP_NS (20 * HYWAIT__MS)
 #define PREEMPTIONS 4
+#define LARGE_SLACK_NS (300 * HYWAIT__US)
 
 static double quota_cores;
+static bool has_large_slack;
 
 static _Thread_local struct {
     unsigned count; /* In a row. */
@@ -107,6 +110,18 @@ bool hywait__quota_is_tight(int64_t now_ns)
             atomic_store(&tight_until_ns, now_ns + HOLD_NS);
     }
     return now_ns < atomic_load(&tight_until_ns);
+}
+
+static void read_slack(void)
+{
+    has_large_slack = !hywait__is_sandboxed() && prctl(PR_GET_TIMERSLACK) >= LARGE_SLACK_NS;
+}
+
+bool hywait__futex_is_coarse(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_slack);
+    return has_large_slack && !hywait__os_is_simulated();
 }
 
 void hywait__note_delay(int64_t now_ns, int64_t delay_ns)

@@ -17,4 +17,10 @@ void hywait__note_delay(int64_t now_ns, int64_t delay_ns);
 /* True while such delays are frequent, so that other work must want this thread's core. */
 bool hywait__core_is_contended(int64_t now_ns);
 
+/*
+ * Whether the first caller had a large timer slack, as a whole service can be given. Late sleeps
+ * are no guide: a busy host causes them too.
+ */
+bool hywait__futex_is_coarse(void);
+
 #endif

@@ -144,6 +144,20 @@ TEST_EACH(host, waits_leave_the_timer_slack_and_keep_descriptors_flat, POLICIES)
     detach_and_close();
 }
 
+TEST_EACH(host, the_default_opens_a_ring_only_under_a_large_timer_slack, 2)
+{
+    REQUIRE_OK(prctl(PR_SET_TIMERSLACK, *each ? 2 * MS : 50 * US, 0L, 0L, 0L));
+    if (prctl(PR_GET_SECCOMP) != 0)
+        cr_skip_test("a seccomp filter keeps the default from any ring");
+    attach_to(rig_open(""), "balanced,driver-wait=spins");
+    /* From here on every sleep is late, as on a busy host. */
+    REQUIRE_OK(prctl(PR_SET_TIMERSLACK, 2 * MS, 0L, 0L, 0L));
+    run_kernels(20);
+    struct hywait_stats stats = stats_of(queue);
+    CHECK_EQUAL(stats.chosen[HYWAIT_URING] > 0 || stats.uring_error != 0, *each);
+    detach_and_close();
+}
+
 Test(host, plain_waits_start_no_thread)
 {
     size_t threads = count_of("/proc/self/task/*");
