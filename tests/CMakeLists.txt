@@ -25,7 +25,7 @@ endfunction()
 
 # Under ThreadSanitizer, where Criterion cannot start, support/runner stands in for it. These suites
 # are left out there, as they have one thread or run on PoCL:
-set(suites_without_tsan cli mailbox safety_simulated)
+set(suites_without_tsan cli estimator mailbox safety_simulated)
 # And these tests: the first line's have one thread, and the second's see the sanitizer's own.
 string(JOIN | tests_without_tsan
   backlog/* budgets/* grammar/* learning/* properties/* timing/* tune/*

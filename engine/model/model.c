@@ -51,8 +51,7 @@ static bool is_surprise(const struct hywait__model *model, const struct hywait__
     if (model->surprises > 1 &&
         seen->complete_ns < HYWAIT__FALL * guess_ns * hywait_forecast_time(&model->shape, 0.5))
         return true;
-    bool inside = from > SURPRISING && to < 1 - SURPRISING;
-    return to - from < (inside ? SURPRISING / 6 : SURPRISING);
+    return to - from < SURPRISING;
 }
 
 /* While intervals overlap, take them to be of one duration, and hold their samples to that. */

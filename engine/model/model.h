@@ -4,7 +4,7 @@
  * A model keeps the last 64 durations. Several predictors each guess the next one, and the forecast
  * is the best predictor's guess times the spread of its past misses. The plainest guesses a
  * constant, so its forecast is the durations themselves, modes and tails included. Others follow
- * steps, drift, cycles, or a size. One takes over when the evidence for it has added up.
+ * steps and drift, or a size. One takes over when the evidence for it has added up.
  *
  * A duration is only ever known to lie between the last poll that said pending and the first that
  * said complete. Its sample is drawn from the forecast within that interval, never from the time of
@@ -20,10 +20,9 @@
 #define HYWAIT__SAMPLES 64
 #define HYWAIT__FALL 0.25F /* A duration under this share of the usual is no mere variation. */
 #define HYWAIT__MATURE 6   /* Samples after which a model is fully trusted. */
-#define HYWAIT__CYCLES 8   /* The longest cycle of durations that is followed. */
 /* The work's own measures, then how long the device had been busy with it at the last enqueue. */
 #define HYWAIT__FEATURES (HYWAIT__MEASURES + 1)
-#define HYWAIT__PREDICTORS (2 + HYWAIT__CYCLES + HYWAIT__FEATURES)
+#define HYWAIT__PREDICTORS (2 + HYWAIT__FEATURES)
 
 struct hywait__sample {
     float pending_ns; /* 0 if no poll said pending. */

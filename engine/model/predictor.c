@@ -5,12 +5,10 @@
 
 enum {
     CONSTANT,
-    RECENT_MEAN,
-    FIRST_CYCLE, /* As long as the one 1, 2, ... waits ago. */
-    FIRST_FEATURE = FIRST_CYCLE + HYWAIT__CYCLES
+    LAST_DURATION,
+    FIRST_FEATURE /* A line through each. */
 };
 
-#define RECENT 4
 #define LEAST_MISSES 2
 #define SHORTEST_NS 1000.0F
 /* Misses closer than this cost a waiter the same. */
@@ -19,8 +17,7 @@ enum {
 /* In nats. A step in a steady duration gives about 4 at once; chance seldom adds up to this. */
 #define DECISIVE 3.5F
 #define RANGE_MARGIN 0.25F /* A line is trusted this share of its range beyond either end. */
-#define HANDICAP 0.25F
-#define HANDICAP_PER_LAG 0.02F
+#define HANDICAP 0.25F     /* In nats a sample, for all but the constant. */
 
 struct line {
     float intercept_ns;
@@ -93,14 +90,6 @@ bool hywait__drop_outliers(const struct hywait__model *model, float duration_ns,
     return changed;
 }
 
-/* How many earlier durations the predictor needs. */
-static unsigned reach_of(unsigned predictor)
-{
-    if (predictor == CONSTANT || predictor >= FIRST_FEATURE)
-        return 0;
-    return predictor == RECENT_MEAN ? RECENT : predictor - FIRST_CYCLE + 1;
-}
-
 /*
  * Puts the guess at the next duration in guesses[0], and at sample i in guesses[i + 1]. Returns how
  * many samples have one.
@@ -108,30 +97,25 @@ static unsigned reach_of(unsigned predictor)
 static unsigned guess_all(const struct hywait__model *model, unsigned predictor,
                           const float *features, float *guesses)
 {
-    const float *durations = model->duration_ns;
-    unsigned reach = reach_of(predictor);
-    if (predictor != CONSTANT && model->count < reach + LEAST_MISSES)
-        return 0;
-    unsigned count = model->count - reach;
-    struct line line = {SHORTEST_NS, 0};
-    if (predictor == RECENT_MEAN) {
+    unsigned count = model->count;
+    if (predictor == CONSTANT) {
         for (unsigned i = 0; i <= count; i++)
-            guesses[i] =
-                (durations[i] + durations[i + 1] + durations[i + 2] + durations[i + 3]) / RECENT;
-    } else if (reach) {
-        memcpy(guesses, durations + reach - 1, (count + 1) * sizeof *guesses);
-    } else {
-        unsigned feature = predictor == CONSTANT ? 0 : predictor - FIRST_FEATURE;
-        if (predictor != CONSTANT && !fit(model, model->features[feature], &line))
-            return 0;
-        /* Too short a guess only costs polls, so the line may be followed further downwards. */
-        guesses[0] = on_line(line, features[feature]);
-        if (predictor != CONSTANT)
-            guesses[0] =
-                fminf(guesses[0], on_line(line, within_range(model, feature, features[feature])));
-        for (unsigned i = 0; i < count; i++)
-            guesses[i + 1] = on_line(line, model->features[feature][i]);
+            guesses[i] = SHORTEST_NS;
+        return count;
     }
+    if (predictor == LAST_DURATION) {
+        memcpy(guesses, model->duration_ns, count * sizeof *guesses);
+        return count > LEAST_MISSES ? count - 1 : 0;
+    }
+    unsigned feature = predictor - FIRST_FEATURE;
+    struct line line;
+    if (count < LEAST_MISSES || !fit(model, model->features[feature], &line))
+        return 0;
+    /* Too short a guess only costs polls, so the line may be followed further downwards. */
+    guesses[0] = fminf(on_line(line, features[feature]),
+                       on_line(line, within_range(model, feature, features[feature])));
+    for (unsigned i = 0; i < count; i++)
+        guesses[i + 1] = on_line(line, model->features[feature][i]);
     return count;
 }
 
@@ -178,21 +162,13 @@ static float score(const struct hywait__model *model, unsigned predictor, float 
     float density = 0;
     for (unsigned i = 0; i < count; i++)
         density += closeness[i];
-    return logf(density / (float)count) -
-           (predictor == CONSTANT ? 0 : HANDICAP + HANDICAP_PER_LAG * (float)reach_of(predictor));
+    return logf(density / (float)count) - (predictor == CONSTANT ? 0 : HANDICAP);
 }
 
 bool hywait__judge_predictors(struct hywait__model *model, float duration_ns, const float *features)
 {
     unsigned winner = model->predictor;
     float held = score(model, winner, duration_ns, features);
-    /* No rival can do much better than a forecast that was as sharp as matters. */
-    if (winner == CONSTANT &&
-        held > -logf(1.5F * (RESOLUTION_NS + RESOLUTION_SHARE * duration_ns))) {
-        for (unsigned rival = 0; rival < HYWAIT__PREDICTORS; rival++)
-            model->evidence[rival] /= 2;
-        return false;
-    }
     float most = DECISIVE;
     for (unsigned rival = 0; rival < HYWAIT__PREDICTORS && !isnan(held); rival++) {
         if (rival == model->predictor)

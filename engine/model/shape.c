@@ -6,7 +6,6 @@
 #define WIDEST 0.1F     /* A lone sample stands for this share of its value either way, */
 #define NARROWEST 1e-5F /* and any sample for at least this. */
 #define YOUNG_WIDTH 0.005F
-#define TAIL 3 /* Reaches. */
 #define PIECES 12
 #define HEDGE_PIECES 4
 #define HEDGE_QUANTILES (HEDGE_PIECES + 2)
@@ -55,11 +54,7 @@ void hywait__shape_samples(float *samples, unsigned count, float least_overrun,
     unsigned in_piece = 0;
     float reach = reach_of(samples, count, 0);
     shape->count = 0;
-    /* One in every so many ends sooner than any before it. */
-    bool has_tail = count >= 2 * NEIGHBOURS && reach < WIDEST * samples[0];
-    if (has_tail)
-        add_quantile(shape, samples[0] - TAIL * reach, 0);
-    add_quantile(shape, samples[0] - reach, has_tail ? weight / 4 : 0);
+    add_quantile(shape, samples[0] - reach, 0);
     for (unsigned i = 1; i < count; i++) {
         float next_reach = reach_of(samples, count, i);
         float gap_from = samples[i - 1] + reach + least_overrun;
