@@ -166,8 +166,13 @@ Test(pressure, latency_gives_way_to_a_rival_for_its_core)
     REQUIRE_OK(sched_setaffinity(0, sizeof core, &core));
     attach_to(rig_open(""), "latency" KNOWN_QUIRKS);
     REQUIRE_OK(pthread_create(&rival, NULL, compete, NULL));
-    int sleepy_waits = 0;
+    int sleepy_waits = 0, waits = 0;
     for (int64_t until_ns = rig_now() + PATIENCE_NS; sleepy_waits < 20 && rig_now() < until_ns;) {
+        /* Giving way ends with a queue's allowance for lateness, which other rivals may spend. */
+        if (++waits % 100 == 0 && !sleepy_waits) {
+            hywait_detach(queue);
+            REQUIRE_OK(hywait_attach(rig.queue, "latency" KNOWN_QUIRKS, &queue));
+        }
         int64_t slept_ns = stats_of(queue).slept_ns;
         late_for(launch(MS));
         sleepy_waits = stats_of(queue).slept_ns > slept_ns ? sleepy_waits + 1 : 0;

@@ -78,13 +78,26 @@ Test(launcher, signal_dispositions_and_descriptors_are_inherited_as_they_were)
     }
 }
 
+/* On a busy host the doctor withholds verdicts, and asks to be run again. */
+static const struct outcome *doctor_saying(const char *quirks, const char *verdict)
+{
+    for (int tries = 0; tries < 3; tries++) {
+        const struct outcome *outcome =
+            assert_exit(shell("HYWAIT_SIMGPU=%s \"$HYWAIT\" doctor", quirks), 0);
+        if (strstr(outcome->out, verdict) || !strstr(outcome->out, "The host was busy"))
+            return outcome;
+    }
+    cr_skip_test("the host is too busy for the doctor to say '%s'", verdict);
+    return NULL;
+}
+
 Test(launcher, the_doctor_says_what_will_be_gained)
 {
-    const struct outcome *outcome = assert_exit(shell("\"$HYWAIT\" doctor"), 0);
+    const struct outcome *outcome = doctor_saying("spin-wait", "Its wait spins");
     assert_contains(outcome->out, "The drop-in loads");
     assert_contains(outcome->out, "Its wait spins");
     assert_contains(outcome->out, "io_uring");
-    outcome = shell("HYWAIT_SIMGPU=sleep-wait,status-in-wait \"$HYWAIT\" doctor");
+    outcome = doctor_saying("sleep-wait,status-in-wait", "Gain: nothing");
     assert_contains(outcome->out, "Gain: nothing");
     assert_contains(outcome->out, "polling=broken");
     assert_contains(shell("OCL_ICD_VENDORS=. \"$HYWAIT\" doctor")->out, "No OpenCL driver");

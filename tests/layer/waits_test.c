@@ -20,7 +20,7 @@ Test(waits, every_blocking_call_sleeps_and_is_counted_once)
             shell("run --policy futex,driver-wait=spins " SUBJECT " %s '' 9", stories[i]));
         cr_assert_eq(reported_number("waits"), 9, "%s", stories[i]);
         cr_assert_geq(reported_number("wakeups"), 5, "%s", stories[i]);
-        cr_assert_lt(reported_number("waiting_cpu_ns"), 9 * 20000000 / 2, "%s", stories[i]);
+        cr_assert_lt(reported_number("waiting_cpu_ns"), 9 * 20000000 / 4, "%s", stories[i]);
     }
 }
 
@@ -30,7 +30,7 @@ Test(waits, the_default_saves_cpu_under_each_quirk)
                                          "prompt-callbacks"};
     for (size_t i = 0; i < sizeof quirks / sizeof *quirks; i++) {
         assert_silent(shell("run " SUBJECT " read %s 20", quirks[i]));
-        cr_assert_lt(reported_number("waiting_cpu_ns"), 20 * 20000000 / 2, "%s", quirks[i]);
+        cr_assert_lt(reported_number("waiting_cpu_ns"), 20 * 20000000 / 5, "%s", quirks[i]);
         cr_assert_gt(reported_number("queues.0.slept_ns"), 0, "%s", quirks[i]);
     }
 }

@@ -35,13 +35,14 @@ Test(learning, a_lazy_driver_does_not_inflate_the_estimate)
 }
 
 /* Settled again: about as prompt and as cheap as before the change. */
-TEST_EACH(learning, it_recovers_within_three_waits_of_a_lasting_change, 4 * COUNT_OF(scales_ns))
+TEST_EACH(learning, it_recovers_within_three_waits_of_a_lasting_change, 8 * COUNT_OF(scales_ns))
 {
     const double factors[] = {0.25, 0.7, 1.5, 4};
-    int64_t before_ns = scales_ns[*each / 4];
+    int64_t before_ns = scales_ns[*each / 8];
     int64_t after_ns = (int64_t)((double)before_ns * factors[*each % 4]);
     attach_simulated("", NULL);
-    rig.sim->host->cold.count = 0; /* How cold a new length of sleep is takes longer to learn. */
+    if (*each & 4)
+        rig.sim->host->cold.count = 0; /* A host whose cores do not go cold. */
     play(steady, before_ns, SETTLE);
     play(steady, after_ns, 3);
     struct score soon = play(steady, after_ns, 5);
@@ -132,7 +133,7 @@ Test(learning, coarse_timers_do_not_lock_in_an_oversleep)
     struct score score = play(steady, 4300 * US, SETTLE);
     CHECK_BETWEEN(stats_of(queue).estimate_ns, 4085 * US, 4515 * US);
     CHECK_BETWEEN(score.late_ns, -US, 100 * US);
-    CHECK_BETWEEN(score.cpu_share, 0, 0.5);
+    CHECK_BETWEEN(score.cpu_share, 0, 1.6 / 4.3); /* It spins through a tick or two. */
     detach_and_close();
 }
 

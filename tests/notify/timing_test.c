@@ -4,6 +4,7 @@
 #include "tools/common/random.h"
 
 #include <errno.h>
+#include <string.h>
 
 TestSuite(timing, .timeout = 120);
 
@@ -62,8 +63,10 @@ Test(timing, no_policy_relies_on_late_callbacks)
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         hywait_queue *queue;
         REQUIRE_OK(hywait_attach(rig.queue, policies[i], &queue));
-        cr_expect_lt(count_late(200, 100 * US, 200 * US), 100, "%s, 100 us", policies[i]);
-        cr_expect_lt(count_late(40, 5 * MS, 200 * US), 20, "%s, 5 ms", policies[i]);
+        cr_expect_lt(count_late(200, 100 * US, 200 * US), 10, "%s, 100 us", policies[i]);
+        /* Backing off is late by a share of the wait. */
+        int64_t limit_ns = strcmp(policies[i], "backoff") == 0 ? MS : 200 * US;
+        cr_expect_lt(count_late(40, 5 * MS, limit_ns), 6, "%s, 5 ms", policies[i]);
         hywait_detach(queue);
     }
     cr_assert_eq(rig.sim->counters().callbacks, 0);
@@ -75,7 +78,7 @@ Test(timing, steady_kernels_are_prompt_and_cheap_on_a_queue_that_was_never_attac
     set_up("");
     count_late(50, MS, 0);
     int64_t start_ns = rig_now(), start_cpu_ns = rig_cpu_ns();
-    cr_expect_lt(count_late(200, MS, 30 * US), 100);
+    cr_expect_lt(count_late(200, MS, 30 * US), 10);
     cr_expect_lt(rig_cpu_ns() - start_cpu_ns, (rig_now() - start_ns) / 10);
     tear_down();
 }
