@@ -1,4 +1,5 @@
 """service.py HYWAIT LAYER JOB [TEST...]: hywait as an administrator uses it, by docs/service.md."""
+
 import json
 import os
 import random
@@ -19,14 +20,27 @@ MANUAL = (DOCS / "service.md").read_text()
 SANITIZED = re.search(rb"__[at]san_init", Path(JOB).read_bytes())
 PATIENCE_S = 60
 NOBODY = 65534
-SUMS = ["waits", "failures", "waited_ns", "cpu_ns", "saved_ns", "spun_ns", "slept_ns", "native_ns",
-        "wakeups", "late_ns", "late_bound_ns", "overslept_ns"]
+SUMS = [
+    "waits",
+    "failures",
+    "waited_ns",
+    "cpu_ns",
+    "saved_ns",
+    "spun_ns",
+    "slept_ns",
+    "native_ns",
+    "wakeups",
+    "late_ns",
+    "late_bound_ns",
+    "overslept_ns",
+]
 # A busy machine could hide from hywait that the simulated driver spins.
 SLEEPING = "futex,driver-wait=spins"
 
 as_two_users = unittest.skipUnless(
     os.geteuid() == 0 and subprocess.run(["test", "-x", HYWAIT], user=NOBODY).returncode == 0,
-    "it needs root, and a build that another user can reach")
+    "it needs root, and a build that another user can reach",
+)
 
 
 def block_with(text):
@@ -55,24 +69,40 @@ class Case(unittest.TestCase):
         self.name = "job-" + self.folder.name
         self.job = self.folder / self.name
         self.job.symlink_to(JOB)
-        self.environment = {key: value for key, value in os.environ.items()
-                            if not key.startswith(("HYWAIT_", "XDG_"))}
+        self.environment = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("HYWAIT_", "XDG_"))
+        }
         self.environment["HOME"] = str(self.folder)
 
     def hywait(self, *arguments, status=0, **options):
-        done = subprocess.run([HYWAIT, *map(str, arguments)], capture_output=True, text=True,
-                              cwd=self.folder, env=self.environment, timeout=PATIENCE_S,
-                              stdin=subprocess.DEVNULL, **options)
+        done = subprocess.run(
+            [HYWAIT, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=self.folder,
+            env=self.environment,
+            timeout=PATIENCE_S,
+            stdin=subprocess.DEVNULL,
+            **options,
+        )
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done
 
     def start(self, *arguments, launcher=(), layer=True, options=None, **variables):
         if layer and not launcher:
             variables["OPENCL_LAYERS"] = LAYER
-        process = subprocess.Popen([*launcher, self.job, *map(str, arguments)], text=True,
-                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                   stderr=subprocess.PIPE, cwd=self.folder,
-                                   env=self.environment | variables, **options or {})
+        process = subprocess.Popen(
+            [*launcher, self.job, *map(str, arguments)],
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=self.folder,
+            env=self.environment | variables,
+            **options or {},
+        )
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         if not process.stdout.readline():
@@ -102,8 +132,13 @@ class Case(unittest.TestCase):
 
     def report(self):
         report = json.loads((self.folder / "report.json").read_text())
-        for key, total in [("waits",) * 2, ("waited_ns",) * 2, ("wakeups",) * 2, ("saved_ns",) * 2,
-                           ("cpu_ns", "waiter_cpu_ns")]:
+        for key, total in [
+            ("waits",) * 2,
+            ("waited_ns",) * 2,
+            ("wakeups",) * 2,
+            ("saved_ns",) * 2,
+            ("cpu_ns", "waiter_cpu_ns"),
+        ]:
             self.assertEqual(sum(queue[key] for queue in report["queues"]), report[total], key)
         self.assertEqual(report["waiter_cpu_ns"] + report["other_cpu_ns"], report["waiting_cpu_ns"])
         self.assertLessEqual(report["waiting_cpu_ns"], report["process_cpu_ns"])
@@ -113,23 +148,30 @@ class Case(unittest.TestCase):
             for row in [queue, *queue["kernels"]]:
                 self.assertGreaterEqual(min(row[key] for key in SUMS), 0)
                 self.assertEqual(sum(row["chosen"].values()), row["waits"])
-                self.assertLessEqual(row["spun_ns"] + row["slept_ns"] + row["native_ns"],
-                                     row["waited_ns"])
+                self.assertLessEqual(
+                    row["spun_ns"] + row["slept_ns"] + row["native_ns"], row["waited_ns"]
+                )
                 self.assertLessEqual(row["cpu_ns"] + row["saved_ns"], row["waited_ns"])
                 self.assertLessEqual(row["late_ns"], row["late_bound_ns"])
         return report
 
     def page_of(self, process):
-        (page,) = [path for path in Path(f"/proc/{process.pid}/fd").iterdir()
-                   if re.match("/memfd:hywait|/dev/shm/#", os.readlink(path))]
+        (page,) = [
+            path
+            for path in Path(f"/proc/{process.pid}/fd").iterdir()
+            if re.match("/memfd:hywait|/dev/shm/#", os.readlink(path))
+        ]
         return page
 
 
 class Recipe(Case):
     def test_a_service_is_watched_changed_traced_and_stopped(self):
         unit = block_with("[Service]").replace("/usr/local/lib/hywait", str(Path(LAYER).parent))
-        variables = dict(re.findall(r"^Environment=(\w+)=(\S+)$",
-                                    unit.replace("%S/encoder", str(self.folder)), re.M))
+        variables = dict(
+            re.findall(
+                r"^Environment=(\w+)=(\S+)$", unit.replace("%S/encoder", str(self.folder)), re.M
+            )
+        )
         if SANITIZED:  # Its runtime must come first.
             del variables["LD_PRELOAD"]
         rules = self.folder / "hywait.conf"
@@ -160,7 +202,7 @@ class Recipe(Case):
         self.assertLessEqual(report["waited_ns"], report["elapsed_ns"])
         self.assertLessEqual(report["elapsed_ns"], (time.time() - began) * 1e9)
         self.assertEqual(len(report["queues"]), 2)
-        for readings in zip(first, off, last, report["queues"]):
+        for readings in zip(first, off, last, report["queues"], strict=False):
             self.assertEqual(readings[-1]["policy"], "balanced")
             for key in ["waits", "waited_ns", "wakeups"]:
                 figures = [reading[key] for reading in readings]
@@ -192,12 +234,14 @@ class Status(Case):
         alone = self.start("library", 7, layer=False)
         both = self.start("library", 7, HYWAIT_REPORT="report.json")
         for job, expected in (alone, {"library": 7}), (both, {"library": 7, "drop-in": 1}):
-            self.assertEqual({queue["source"]: queue["waits"] for queue in self.queues(job)},
-                             expected)
+            self.assertEqual(
+                {queue["source"]: queue["waits"] for queue in self.queues(job)}, expected
+            )
         self.stop(both)
         report = self.report()
-        self.assertEqual({row["library"]: row["waits"] for row in report["queues"]},
-                         {True: 7, False: 1})
+        self.assertEqual(
+            {row["library"]: row["waits"] for row in report["queues"]}, {True: 7, False: 1}
+        )
         self.assertEqual(report["processes"], 1)
 
     def test_queues_that_are_gone_or_have_no_row_still_count(self):
@@ -225,8 +269,10 @@ class Status(Case):
         began = time.monotonic()
         listed = self.processes(self.name)
         print(f"200 processes were listed in {(time.monotonic() - began) * 1000:.0f} ms")
-        self.assertEqual(sorted(sum(queue["waits"] for queue in process["queues"])
-                                for process in listed), [1] * 199 + [2])
+        self.assertEqual(
+            sorted(sum(queue["waits"] for queue in process["queues"]) for process in listed),
+            [1] * 199 + [2],
+        )
 
     def test_a_launcher_stands_for_its_program(self):
         launcher = self.start("steps", launcher=[HYWAIT, "run", "--report=report.json", "--"])
@@ -234,10 +280,14 @@ class Status(Case):
 
     def test_watching_ends_with_the_process(self):
         job = self.start()
-        with subprocess.Popen([HYWAIT, "status", "--watch", "--json", str(job.pid)],
-                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watcher:
-            first, second = (json.loads(watcher.stdout.readline())["processes"][0]["queues"][0]
-                             for _ in range(2))
+        with subprocess.Popen(
+            [HYWAIT, "status", "--watch", "--json", str(job.pid)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as watcher:
+            first, second = (
+                json.loads(watcher.stdout.readline())["processes"][0]["queues"][0] for _ in range(2)
+            )
             self.stop(job)
             self.assertEqual(watcher.wait(PATIENCE_S), 1)
         self.assertGreater(second["waits"], first["waits"])
@@ -263,32 +313,43 @@ class Status(Case):
 class Set(Case):
     def test_queues_are_chosen_by_selector(self):
         job = self.start()
-        for arguments, expected in [("--queue 1 futex", ["balanced", "futex"]),
-                                    ("power --queue INDEX:0=spin", ["spin", "power"]),
-                                    ("--queue device:simulated=Backoff", ["Backoff"] * 2)]:
+        for arguments, expected in [
+            ("--queue 1 futex", ["balanced", "futex"]),
+            ("power --queue INDEX:0=spin", ["spin", "power"]),
+            ("--queue device:simulated=Backoff", ["Backoff"] * 2),
+        ]:
             self.hywait("set", job.pid, *arguments.split())
             until(lambda: self.policies(job) == expected)
 
     def test_a_wrong_request_changes_nothing(self):
         job = self.start()
-        for arguments, status, cause in [("turbo", 2, "turbo"), ("", 2, "name a policy"),
-                                         ("power --queue 1=max-late=soon", 2, "soon"),
-                                         ("--queue kernel:busy power", 2, "restart"),
-                                         ("power --queue 9=spin", 1, "index:9")]:
+        for arguments, status, cause in [
+            ("turbo", 2, "turbo"),
+            ("", 2, "name a policy"),
+            ("power --queue 1=max-late=soon", 2, "soon"),
+            ("--queue kernel:busy power", 2, "restart"),
+            ("power --queue 9=spin", 1, "index:9"),
+        ]:
             done = self.hywait("set", job.pid, *arguments.split(), status=status)
             self.assertIn(cause, done.stderr)
         plugin = Path(JOB).with_name("liblayer_plugin.so")
-        self.assertIn("keeps", self.hywait("set", job.pid, "nap", "--plugin", plugin, status=1).stderr)
+        self.assertIn(
+            "keeps", self.hywait("set", job.pid, "nap", "--plugin", plugin, status=1).stderr
+        )
         self.assertIn("nobody-has", self.hywait("set", "nobody-has", "power", status=1).stderr)
-        self.assertEqual({(queue["policy"], queue["pending_policy"]) for queue in self.queues(job)},
-                         {("balanced", None)})
+        self.assertEqual(
+            {(queue["policy"], queue["pending_policy"]) for queue in self.queues(job)},
+            {("balanced", None)},
+        )
 
     def test_idle_and_later_queues_take_it_when_they_are_used(self):
         job = self.start("queues", 0)
         self.assertIn("next use", self.hywait("set", job.pid, "power").stdout)
         self.step(job)
-        self.assertEqual([(queue["policy"], queue["pending_policy"]) for queue in self.queues(job)],
-                         [("balanced", "power"), ("power", None)])
+        self.assertEqual(
+            [(queue["policy"], queue["pending_policy"]) for queue in self.queues(job)],
+            [("balanced", "power"), ("power", None)],
+        )
 
     def test_a_wait_in_progress_takes_it(self):
         job = self.start("one-wait", HYWAIT_POLICY=SLEEPING)
@@ -296,13 +357,20 @@ class Set(Case):
         until(lambda: self.policies(job) == ["power"])
 
     def test_native_turns_off_kernels_rules_and_the_library_too(self):
-        job = self.start("library", 2, HYWAIT_POLICY=SLEEPING, HYWAIT_REPORT="report.json",
-                         HYWAIT_QUEUE="kernel:busy=" + SLEEPING)
+        job = self.start(
+            "library",
+            2,
+            HYWAIT_POLICY=SLEEPING,
+            HYWAIT_REPORT="report.json",
+            HYWAIT_QUEUE="kernel:busy=" + SLEEPING,
+        )
         before = [queue["wakeups"] for queue in self.queues(job)]
         self.hywait("set", job.pid, "native")
         self.step(job)
-        self.assertEqual([(queue["policy"], queue["wakeups"]) for queue in self.queues(job)],
-                         [("native", wakeups) for wakeups in before])
+        self.assertEqual(
+            [(queue["policy"], queue["wakeups"]) for queue in self.queues(job)],
+            [("native", wakeups) for wakeups in before],
+        )
 
 
 class Trace(Case):
@@ -317,8 +385,10 @@ class Trace(Case):
         self.assertEqual(os.listdir(f"/proc/{job.pid}/fd"), descriptors)
 
     def test_a_refusal_gives_the_reason_and_leaves_no_file(self):
-        for job, cause in [(self.start(HYWAIT_TRACE="own.json"), "already"),
-                           (self.start("steps"), "idle")]:
+        for job, cause in [
+            (self.start(HYWAIT_TRACE="own.json"), "already"),
+            (self.start("steps"), "idle"),
+        ]:
             done = self.hywait("trace", job.pid, "trace.json", "--seconds=1", "--force", status=1)
             self.assertIn(cause, done.stderr)
             self.assertFalse((self.folder / "trace.json").exists())
@@ -344,8 +414,11 @@ class Guest(Case):
         def limit(kind, amount):
             return {"options": {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}}
 
-        for hindrance in (limit(resource.RLIMIT_FSIZE, 0), limit(resource.RLIMIT_NOFILE, 16),
-                          {"HYWAIT_STATUS": " Off"}):
+        for hindrance in (
+            limit(resource.RLIMIT_FSIZE, 0),
+            limit(resource.RLIMIT_NOFILE, 16),
+            {"HYWAIT_STATUS": " Off"},
+        ):
             job = self.start("steps", **hindrance)
             self.assertIn("no queue", self.hywait("status", job.pid, status=1).stderr)
             self.step(job)
@@ -388,9 +461,12 @@ class Guest(Case):
     @as_two_users
     def test_another_user_can_neither_see_nor_change_it(self):
         ours, theirs = self.start(), self.start(options={"user": NOBODY})
-        self.assertEqual([each["pid"] for each in self.processes(self.name, user=NOBODY)],
-                         [theirs.pid])
-        self.assertIn("own user", self.hywait("set", ours.pid, "spin", status=1, user=NOBODY).stderr)
+        self.assertEqual(
+            [each["pid"] for each in self.processes(self.name, user=NOBODY)], [theirs.pid]
+        )
+        self.assertIn(
+            "own user", self.hywait("set", ours.pid, "spin", status=1, user=NOBODY).stderr
+        )
         self.assertEqual(self.policies(ours), ["balanced"] * 2)
         self.hywait("set", theirs.pid, "power")
         until(lambda: self.policies(theirs) == ["power"] * 2)
@@ -408,16 +484,19 @@ class Rules(Case):
                 self.write(text, encoding)
                 job = self.start("serve", 0, launcher=launcher)
                 self.assertEqual(self.policies(job), ["power", "futex"])
-                self.assertRegex(self.stop(job), r"\Ahywait: ignoring line 3 of .*conf: 'spin'.*\n\Z")
+                self.assertRegex(
+                    self.stop(job), r"\Ahywait: ignoring line 3 of .*conf: 'spin'.*\n\Z"
+                )
 
     def test_variables_win(self):
         self.write("program:*=power\nprogram:other=spin\nkernel:busy=uring")
         self.write("1=backoff", path="named.conf")
         for variables, queues, kernels in [
-                ({}, "power power", "uring uring"),
-                ({"HYWAIT_POLICY": "futex"}, "futex futex", "futex futex"),
-                ({"HYWAIT_QUEUE": "0=futex"}, "futex power", "futex uring"),
-                ({"HYWAIT_CONFIG": "named.conf"}, "balanced backoff", "balanced backoff")]:
+            ({}, "power power", "uring uring"),
+            ({"HYWAIT_POLICY": "futex"}, "futex futex", "futex futex"),
+            ({"HYWAIT_QUEUE": "0=futex"}, "futex power", "futex uring"),
+            ({"HYWAIT_CONFIG": "named.conf"}, "balanced backoff", "balanced backoff"),
+        ]:
             self.stop(self.start("serve", 0, HYWAIT_REPORT="report.json", **variables))
             rows = self.report()["queues"]
             self.assertEqual([row["policy"] for row in rows], queues.split())
@@ -434,8 +513,14 @@ class Rules(Case):
         self.job.unlink()
         shutil.copy(JOB, self.job)
         self.job.chmod(0o4755)
-        job = self.start("library", 1, layer=False, options={"user": NOBODY},
-                         HYWAIT_CONFIG=".config/hywait.conf", HYWAIT_STATUS="off")
+        job = self.start(
+            "library",
+            1,
+            layer=False,
+            options={"user": NOBODY},
+            HYWAIT_CONFIG=".config/hywait.conf",
+            HYWAIT_STATUS="off",
+        )
         if not re.search(rf"Uid:\s+{NOBODY}\s+0", Path(f"/proc/{job.pid}/status").read_text()):
             self.skipTest("set-user-ID has no effect here")
         self.assertEqual(self.policies(job), ["balanced"])
@@ -458,8 +543,16 @@ class Report(Case):
 
     def test_it_names_rules_that_matched_nothing(self):
         (self.folder / "rules").write_text("program:*=power\nkernel:bsy=spin\n")
-        run = ["--config=rules", "--queue=0=futex", "--queue=7=spin", "--queue=kernel:b*=futex",
-               "sh", "-c", '"$0" steps 1; "$0" steps 1', self.job]
+        run = [
+            "--config=rules",
+            "--queue=0=futex",
+            "--queue=7=spin",
+            "--queue=kernel:b*=futex",
+            "sh",
+            "-c",
+            '"$0" steps 1; "$0" steps 1',
+            self.job,
+        ]
         self.hywait("run", "--report=report.json", *run)
         unmatched = [f"kernel:bsy=spin (line 2 of {self.folder}/rules)", "index:7=spin"]
         self.assertEqual(self.report()["unmatched_rules"], unmatched)
