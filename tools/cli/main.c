@@ -17,7 +17,7 @@ static const struct command {
     const char *program; /* Among the modules, or NULL for run, which is built in. */
     const char *summary;
 } commands[] = {
-    {"run", NULL, "Run an OpenCL program, unchanged, with its core freed"},
+    {"run", NULL, "Run a GPU program, unchanged, with its core freed"},
     {"status", MODULE_SERVICE, "List the running programs that use hywait, and what it saves"},
     {"set", MODULE_SERVICE, "Change a running program's policy"},
     {"trace", MODULE_SERVICE, "Record a running program's waits for a while"},
@@ -70,7 +70,7 @@ static struct invocation parse_command_line(int argc, char **argv)
         .options = help,
         .parser = parse_option,
         .args_doc = "COMMAND [ARGUMENT...]",
-        .doc = "Wait for OpenCL events without burning a core."
+        .doc = "Wait for CUDA and OpenCL work without burning a core."
                "\v'hywait COMMAND --help' describes a command's options.",
     };
     struct invocation invocation = {0};
