@@ -26,9 +26,10 @@ endfunction()
 # Under ThreadSanitizer, where Criterion cannot start, support/runner stands in for it. These suites
 # are left out there, as they have one thread or run on PoCL:
 set(suites_without_tsan cli estimator mailbox safety_simulated)
-# And these tests: the first line's have one thread, and the second's see the sanitizer's own.
+# And these tests: those of the first two lines have one thread, and the rest see the sanitizer's own.
 string(JOIN | tests_without_tsan
-  backlog/* budgets/* grammar/* learning/* properties/* timing/* tune/*
+  arguments/* backlog/* budgets/* grammar/* learning/* policies/* properties/* stats/*
+  durations/* reader/* timing/* tune/*
   launcher/signal_dispositions_* port/nothing_wakes_*)
 
 # hywait_add_suite(NAME SOURCES ... LIBRARIES ...): a Criterion suite.
