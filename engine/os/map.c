@@ -125,5 +125,5 @@ void hywait__map_clear(struct hywait__map *map)
         older = slots->outgrown;
         free(slots);
     }
-    *map = (struct hywait__map){0};
+    *map = (struct hywait__map){.count = 0};
 }

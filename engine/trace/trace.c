@@ -124,7 +124,8 @@ static void reset_in_child(void)
     if (file)
         hywait__trace_file_abandon(file);
     file = NULL;
-    has_read_environment = has_writer = false;
+    has_read_environment = false;
+    has_writer = false;
     lock = (struct hywait__lock){0};
 }
 

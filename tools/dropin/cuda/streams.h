@@ -78,7 +78,7 @@ void context_pass_gates(struct cuda_context *context, enum stream_kind kind);
  * reference to its queue. The legacy stream stands for other threads' own, which have no handle.
  */
 size_t context_busy_streams(struct cuda_context *context, bool blocking_only,
-                            struct cuda_stream **streams, size_t capacity);
+                            struct cuda_stream **list, size_t capacity);
 
 /* A wait in progress keeps its stream's record. */
 void stream_close(CUstream handle);
