@@ -1,11 +1,32 @@
 #include "tools/dropin/gate.h"
 
+#include <pthread.h>
+
 #include "engine/internal.h"
 
 #define HEAD_START_NS (2 * HYWAIT__MS) /* Many times what an enqueue takes, even a cold one. */
 /* A holder that is so long overdue for its next poll is not coming back. */
 #define OVERDUE_NS (100 * HYWAIT__MS)
 #define MEMORY_NS (500 * HEAD_START_NS) /* So head starts cost another thread 0.2% at most. */
+
+/* Negative if it is not known. */
+static int64_t holder_cpu_ns(const struct gate *gate)
+{
+    clockid_t clock = gate->holder_clock;
+    struct timespec time;
+    if (!clock || hywait__os_is_simulated() || clock_gettime(clock, &time) != 0)
+        return -1;
+    return time.tv_sec * HYWAIT__SECOND + time.tv_nsec;
+}
+
+/* On a busy host the holder may have spent its head start waiting for a core. */
+static int64_t head_start_ends_ns(const struct gate *gate, int64_t first_cpu_ns)
+{
+    int64_t until_ns = gate->ajar_until_ns, cpu_ns = first_cpu_ns < 0 ? -1 : holder_cpu_ns(gate);
+    if (cpu_ns < 0 || cpu_ns - first_cpu_ns >= HEAD_START_NS / 2)
+        return until_ns;
+    return hywait__min(hywait__now() + HEAD_START_NS, until_ns + OVERDUE_NS);
+}
 
 void gate_wait(struct gate *gate)
 {
@@ -18,8 +39,9 @@ void gate_wait(struct gate *gate)
     int64_t now_ns = hywait__now();
     int64_t give_up_ns = hywait__max(hywait__min(gate->cancel.busy_until_ns, now_ns) + OVERDUE_NS,
                                      now_ns + HEAD_START_NS);
+    int64_t first_cpu_ns = holder_cpu_ns(gate);
     for (uint32_t state; (state = gate->state) != GATE_OPEN;) {
-        int64_t until_ns = state == GATE_AJAR ? gate->ajar_until_ns : give_up_ns;
+        int64_t until_ns = state == GATE_AJAR ? head_start_ends_ns(gate, first_cpu_ns) : give_up_ns;
         if (hywait__now() < until_ns)
             hywait__futex_sleep(&gate->state, state, until_ns);
         else if (atomic_compare_exchange_strong(&gate->state, &state, GATE_OPEN))
@@ -53,7 +75,12 @@ bool gate_shut_again(struct gate *gate)
         gate->contended = false;
         hywait_cancel_reset(&gate->cancel);
     }
-    return gate_shut(gate);
+    if (!gate_shut(gate))
+        return false;
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    atomic_store_explicit(&gate->holder_clock, clock, memory_order_relaxed);
+    return true;
 }
 
 static void change_state(struct gate *gate, enum gate_state state)

@@ -14,6 +14,8 @@
 #ifndef HYWAIT_TOOLS_DROPIN_GATE_H
 #define HYWAIT_TOOLS_DROPIN_GATE_H
 
+#include <time.h>
+
 #include "engine/internal.h"
 
 enum gate_state {
@@ -27,6 +29,7 @@ struct gate {
     _Atomic uint32_t state;
     atomic_bool contended; /* Two threads have met here, so the queue counts as shared. */
     _Atomic uint32_t holder;
+    _Atomic clockid_t holder_clock; /* Its CPU clock, if its call will spin; or 0. */
     _Atomic int64_t ajar_until_ns, forget_ns;
     struct hywait_cancel cancel;
 };
@@ -40,8 +43,9 @@ static inline void gate_pass(struct gate *gate)
         gate_wait(gate);
 }
 
-bool gate_shut(struct gate *gate);       /* Fails on a shared queue. */
-bool gate_shut_again(struct gate *gate); /* The same, but it forgets a meeting after a while. */
+bool gate_shut(struct gate *gate); /* Fails on a shared queue. */
+/* The same, in front of a call that spins. It forgets a meeting after a while. */
+bool gate_shut_again(struct gate *gate);
 void gate_leave_ajar(struct gate *gate, bool head_start); /* None, once its command is enqueued. */
 void gate_open(struct gate *gate);
 
