@@ -107,6 +107,8 @@
     X(CUexecAffinityParam, struct CUexecAffinityParam_st) \
     X(CUctxCreateParams, struct CUctxCreateParams_st) \
     X(CUlaunchAttribute, struct CUlaunchAttribute_st) \
+    X(CUDA_MEMCPY2D, struct CUDA_MEMCPY2D_st) \
+    X(CUDA_MEMCPY3D, struct CUDA_MEMCPY3D_st) \
     X(CUdevice_attribute, unsigned) \
     X(CUpointer_attribute, unsigned) \
     X(CUstreamCaptureMode, unsigned) \
@@ -220,6 +222,8 @@
     X(cuMemcpyDtoHAsync, _v2, 3020, void *to, CUdeviceptr from, size_t size, CUstream stream) \
     X(cuMemcpyHtoDAsync, _v2, 3020, CUdeviceptr to, const void *from, size_t size, CUstream stream) \
     X(cuMemcpyDtoDAsync, _v2, 3020, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) \
+    X(cuMemcpy2DAsync, _v2, 3020, const CUDA_MEMCPY2D *shape, CUstream stream) \
+    X(cuMemcpy3DAsync, _v2, 3020, const CUDA_MEMCPY3D *shape, CUstream stream) \
     X(cuMemsetD8Async, , 3020, CUdeviceptr to, unsigned char value, size_t count, CUstream stream) \
     X(cuMemsetD32Async, , 3020, CUdeviceptr to, unsigned value, size_t count, CUstream stream)
 
@@ -229,6 +233,8 @@
     X(cuMemcpyDtoH, _v2, 3020, void *to, CUdeviceptr from, size_t size) \
     X(cuMemcpyHtoD, _v2, 3020, CUdeviceptr to, const void *from, size_t size) \
     X(cuMemcpyDtoD, _v2, 3020, CUdeviceptr to, CUdeviceptr from, size_t size) \
+    X(cuMemcpy2D, _v2, 3020, const CUDA_MEMCPY2D *shape) \
+    X(cuMemcpy3D, _v2, 3020, const CUDA_MEMCPY3D *shape) \
     X(cuMemsetD8, _v2, 3020, CUdeviceptr to, unsigned char value, size_t count) \
     X(cuMemsetD32, _v2, 3020, CUdeviceptr to, unsigned value, size_t count)
 /* clang-format on */

@@ -20,3 +20,34 @@ set_target_properties(cuda_spinner PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(cuda_spinner simcuda)
 hywait_add_test(cuda_spins ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simcuda>
   ${CMAKE_CURRENT_SOURCE_DIR}/check-spins $<TARGET_FILE:hywait_cli> $<TARGET_FILE:cuda_spinner>)
+
+set(fixture ${PROJECT_SOURCE_DIR}/tests/simgpu/cuda/fixture.c)
+hywait_add_suite(cuda_library SOURCES library_test.c ${fixture}
+  LIBRARIES hywait_static simcuda test_support)
+
+# The whole suite runs under the drop-in, from the environment alone, as a service does.
+hywait_add_suite(cuda_drop_in LIBRARIES simcuda test_support ${CMAKE_DL_LIBS}
+  SOURCES capture_test.c sleeps_test.c threads_test.c waiter.c routes.c ${fixture})
+target_compile_definitions(test_cuda_drop_in PRIVATE LINKS_CUDA)
+add_dependencies(test_cuda_drop_in hywait_cuda_front hywait_layer)
+set_property(TEST cuda_drop_in APPEND PROPERTY ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:hywait_preload>)
+
+add_executable(cuda_subject subject.c routes.c)
+target_link_libraries(cuda_subject PRIVATE test_support hywait ${CMAKE_DL_LIBS})
+add_executable(cuda_opener opener.c)
+target_link_libraries(cuda_opener PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(cuda_opener PRIVATE LINKER:--enable-new-dtags)
+set_target_properties(cuda_opener PROPERTIES INSTALL_RPATH $ORIGIN/own BUILD_WITH_INSTALL_RPATH ON)
+file(GENERATE OUTPUT empty.c CONTENT "")
+add_library(cuda_bystander MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+target_link_options(cuda_bystander PRIVATE LINKER:-soname,libcuda.so.1)
+set_target_properties(cuda_bystander PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+hywait_add_suite(cuda_process LIBRARIES PkgConfig::JANSSON
+  SOURCES process_test.c ${PROJECT_SOURCE_DIR}/tests/layer/shell.c)
+target_compile_definitions(test_cuda_process PRIVATE HYWAIT_PATH="$<TARGET_FILE:hywait_cli>"
+  LAYER_PATH="$<TARGET_FILE:hywait_layer>" SIMGPU_PATH="$<TARGET_FILE:simgpu>"
+  PROGRAMS_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" PRELOAD_PATH="$<TARGET_FILE:hywait_preload>"
+  SIMCUDA_FOLDER="$<TARGET_FILE_DIR:simcuda>")
+add_dependencies(test_cuda_process hywait_cli simcuda cuda_subject cuda_opener cuda_bystander)

@@ -21,6 +21,9 @@ endforeach()
 add_executable(faults_drop_in drop_in.c $<TARGET_OBJECTS:hywait_layer>)
 target_link_libraries(faults_drop_in PRIVATE fault_injection hywait_engine hywait_common
   ${CMAKE_DL_LIBS})
+add_executable(faults_cuda cuda.c $<TARGET_OBJECTS:hywait_layer>)
+target_link_libraries(faults_cuda PRIVATE fault_injection hywait_engine hywait_common simcuda
+  ${CMAKE_DL_LIBS})
 
 function(add_fault_tests name quirks policy)
   foreach(part library drop_in)
@@ -31,6 +34,7 @@ endfunction()
 add_fault_tests(polling sleep-wait,lazy,publish-in-wait uring)
 add_fault_tests(callbacks sleep-wait,prompt-callbacks futex,callbacks=prompt,io-uring=off)
 add_fault_tests(helpers sleep-wait,status-in-wait backoff,polling=broken,io-uring=off)
+hywait_add_test(faults_cuda faults_cuda)
 hywait_add_test(faults_planted faults_planted)
 if(NOT HYWAIT_SANITIZE MATCHES thread)
   hywait_add_test(faults_mailbox faults_mailbox)

@@ -1,5 +1,5 @@
 /* Copies and frees, which wait or not by the kinds of memory that they are given. */
-#include "tools/dropin/cuda/copy_shapes.h"
+#include "engine/cuda/copy_shapes.h"
 #include "tools/dropin/cuda/waits.h"
 
 /* The driver stages a smaller "Async" copy from pageable memory, and returns. */

@@ -1,4 +1,5 @@
 /* Copies and memsets, and which of them wait. */
+#include "engine/cuda/copy_shapes.h"
 #include "tools/simgpu/cuda/driver.h"
 
 #include <string.h>
@@ -118,3 +119,46 @@ COPIES(cuMemcpy, , CUdeviceptr, CUdeviceptr, 0)
 COPIES(cuMemcpyDtoH, _v2, void *, CUdeviceptr, FROM_DEVICE)
 COPIES(cuMemcpyHtoD, _v2, CUdeviceptr, const void *, TO_DEVICE)
 COPIES(cuMemcpyDtoD, _v2, CUdeviceptr, CUdeviceptr, TO_DEVICE | FROM_DEVICE)
+
+#define START_OF(side) ((side).type == CU_MEMORYTYPE_HOST ? (side).host : (side).device)
+#define IS_PACKED(side, width) \
+    ((side).type != CU_MEMORYTYPE_ARRAY && !(side).x && !(side).y && (side).pitch == (width))
+
+/* Of the 2D and 3D copies, only those with no offset and no gap are simulated. */
+static CUresult copy_2D(const void *described, CUstream stream, unsigned how)
+{
+    const struct copy_2d *shape = described;
+    CHECK_VALUE(shape);
+    if (!IS_PACKED(shape->to, shape->width) || !IS_PACKED(shape->from, shape->width))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return copy((void *)START_OF(shape->to), START_OF(shape->from), shape->width * shape->height,
+                stream, how);
+}
+
+static CUresult copy_3D(const void *described, CUstream stream, unsigned how)
+{
+    const struct copy_3d *shape = described;
+    CHECK_VALUE(shape);
+    if (!IS_PACKED(shape->to, shape->width) || !IS_PACKED(shape->from, shape->width) ||
+        shape->to.z || shape->from.z || shape->to.height != shape->height ||
+        shape->from.height != shape->height)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return copy((void *)START_OF(shape->to), START_OF(shape->from),
+                shape->width * shape->height * shape->depth, stream, how);
+}
+
+#define SHAPED_COPIES(kind)                                                            \
+    CUresult cuMemcpy##kind##_v2(const CUDA_MEMCPY##kind *shape)                       \
+    {                                                                                  \
+        return copy_##kind(shape, CU_STREAM_LEGACY, SYNCHRONOUS);                      \
+    }                                                                                  \
+    CUresult cuMemcpy##kind##_v2_ptds(const CUDA_MEMCPY##kind *shape)                  \
+    {                                                                                  \
+        return copy_##kind(shape, CU_STREAM_PER_THREAD, SYNCHRONOUS);                  \
+    }                                                                                  \
+    CUresult cuMemcpy##kind##Async_v2(const CUDA_MEMCPY##kind *shape, CUstream stream) \
+    {                                                                                  \
+        return copy_##kind(shape, stream, 0);                                          \
+    }
+SHAPED_COPIES(2D)
+SHAPED_COPIES(3D)

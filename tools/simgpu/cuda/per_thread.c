@@ -53,3 +53,5 @@ CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function
     own.hStream = own.hStream ? own.hStream : CU_STREAM_PER_THREAD;
     return cuLaunchKernelEx(&own, function, arguments, extra);
 }
+TWIN(cuMemcpy2DAsync_v2, (shape, stream), const CUDA_MEMCPY2D *shape, CUstream stream)
+TWIN(cuMemcpy3DAsync_v2, (shape, stream), const CUDA_MEMCPY3D *shape, CUstream stream)

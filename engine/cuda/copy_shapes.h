@@ -1,6 +1,6 @@
 /* How the driver's 2D and 3D copies are described. A test holds these against the toolkit's. */
-#ifndef HYWAIT_TOOLS_DROPIN_CUDA_COPY_SHAPES_H
-#define HYWAIT_TOOLS_DROPIN_CUDA_COPY_SHAPES_H
+#ifndef HYWAIT_ENGINE_CUDA_COPY_SHAPES_H
+#define HYWAIT_ENGINE_CUDA_COPY_SHAPES_H
 
 #include <stddef.h>
 
