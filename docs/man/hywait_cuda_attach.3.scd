@@ -71,6 +71,16 @@ minus the *CUresult*, if the driver caused it.
 *-ELIBACC*
 	There is no CUDA driver.
 
+*-EINVAL*
+	An argument is wrong, CUDA is not initialised, a default stream was named with no
+	current context, or the stream is another thread's own.
+
+*-EBUSY*
+	The stream is being captured. The capture is left intact.
+
+*-EIO*
+	The driver refused a call, as it does after a kernel has failed.
+
 # SEE ALSO
 
 *hywait*(7), *hywait_attach*(3), *hywait_wait*(3), *hywait_port_create*(3),

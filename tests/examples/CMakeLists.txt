@@ -15,3 +15,8 @@ endif()
 hywait_add_test(example_policy hywait_cli run --plugin $<TARGET_FILE:example_most>
   --policy most,share=0.8 --report -- $<TARGET_FILE:layer_subject> event)
 set_tests_properties(example_policy PROPERTIES PASS_REGULAR_EXPRESSION "busy .* most")
+
+add_executable(example_cuda ${examples}/cuda/steps.c)
+target_link_libraries(example_cuda PRIVATE hywait::cuda simcuda)
+hywait_add_test(example_cuda example_cuda)
+set_tests_properties(example_cuda PROPERTIES PASS_REGULAR_EXPRESSION "^100 waits: [1-9].* asleep")
