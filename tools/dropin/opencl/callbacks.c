@@ -171,7 +171,7 @@ static cl_int register_with_driver(struct layer_queue *queue, cl_event event,
                                                                 program.function, program.data)
                                 : CL_SUCCESS;
     if (watches && hywait_on_event(event, see_end, sample, leave, NULL) != 0)
-        leave(sample);
+        sample->users--; /* No other thread counts on it yet. */
     cl_int result = hywait__cl.clSetEventCallback(event, CL_COMPLETE, time_callback, sample);
     if (result != CL_SUCCESS)
         leave(sample);
