@@ -5,7 +5,7 @@
 #include "engine/core/request.h"
 
 struct hywait__hold {
-    void *marker; /* From hywait__driver_mark, which flushes. */
+    void *marker;       /* From hywait__driver_mark, which flushes. */
     int64_t poll_ns;    /* When it should have ended. */
     int64_t backlog_ns; /* The work behind it, within which a late wake-up costs nothing. */
     bool relaxes;       /* Nobody asked for this wait, so no policy needs it to be prompt. */
