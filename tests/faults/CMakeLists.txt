@@ -22,8 +22,10 @@ add_executable(faults_drop_in drop_in.c $<TARGET_OBJECTS:hywait_layer>)
 target_link_libraries(faults_drop_in PRIVATE fault_injection hywait_engine hywait_common
   ${CMAKE_DL_LIBS})
 add_executable(faults_cuda cuda.c $<TARGET_OBJECTS:hywait_layer>)
-target_link_libraries(faults_cuda PRIVATE fault_injection hywait_engine hywait_common simcuda
+target_link_libraries(faults_cuda PRIVATE fault_injection hywait_engine hywait_common
   ${CMAKE_DL_LIBS})
+target_compile_definitions(faults_cuda PRIVATE SIMCUDA_PATH="$<TARGET_FILE:simcuda>")
+add_dependencies(faults_cuda simcuda)
 
 function(add_fault_tests name quirks policy)
   foreach(part library drop_in)

@@ -19,6 +19,8 @@
 
 wrap_function hywait_cuda_wrap;
 
+static struct hywait__cu_calls real;
+
 /* The calls that hywait adds, and that take memory or may be refused. */
 /* clang-format off */
 #define ADDED_CALLS(X) \
@@ -38,7 +40,7 @@ wrap_function hywait_cuda_wrap;
     static CUresult failing_##call parameters                              \
     {                                                                      \
         CUresult error = (CUresult)FAULT(#call, CUDA_ERROR_OUT_OF_MEMORY); \
-        return error ? error : call arguments;                             \
+        return error ? error : real.call arguments;                        \
     }
 ADDED_CALLS(DEFINE)
 
@@ -50,19 +52,19 @@ static CUstream stream;
 static CUevent event;
 static unsigned ticks = JOB_NS;
 
-static void *wrapper_or(const char *name, void *real)
+static void *wrapper_or(const char *name, void *call)
 {
     word_function wrapper = hywait_cuda_wrap(driver, name);
-    return wrapper ? (void *)wrapper : real;
+    return wrapper ? (void *)wrapper : call;
 }
 
 static void begin(bool under_drop_in, unsigned stream_flags)
 {
     CUcontext context;
     CUmodule module;
-    driver = dlopen(HYWAIT__CU_DRIVER, RTLD_NOW);
+    driver = dlopen(SIMCUDA_PATH, RTLD_NOW);
     REQUIRE_OK(hywait__cu_load(driver));
-    cu = hywait__cu;
+    cu = real = hywait__cu;
 #define INSTALL(call, ...) hywait__cu.call = failing_##call;
     ADDED_CALLS(INSTALL)
     fault_arm();
@@ -86,7 +88,8 @@ static void end(void)
     OK(cu.cuStreamDestroy_v2(stream));
     OK(cu.cuDevicePrimaryCtxRelease_v2(0));
     fault_lift();
-    REQUIRE(simcuda_control()->counters().live_objects == 0);
+    const simgpu_get_control_fn get_control = dlsym(driver, SIMCUDA_GET_CONTROL);
+    REQUIRE(get_control()->counters().live_objects == 0);
 }
 
 static void launch(void)
