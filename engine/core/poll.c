@@ -93,7 +93,7 @@ static int32_t ask(struct hywait__watch *watch)
         if (status != HYWAIT__UNKNOWN)
             return status;
     }
-    int32_t status = hywait__driver_query(driver, state->event);
+    int32_t status = hywait__target_query(&watch->target, state->event);
     bool may_stand_still = state->polling_works == HYWAIT__NO || !driver->status_moves;
     state->status_unavailable = status == HYWAIT__UNKNOWN || (!pollable && may_stand_still);
     return status == HYWAIT__UNKNOWN ? HYWAIT__QUEUED : status;
@@ -165,7 +165,7 @@ static int32_t make_call(const struct hywait__watch *watch)
 {
     const struct hywait__call *call = watch->terms.call;
     return call ? call->run(call->argument)
-                : watch->target.driver->source->block(watch->state.event);
+                : hywait__target_block(&watch->target, watch->state.event);
 }
 
 /* The work ended when the call did, less what the call takes by itself. */

@@ -40,6 +40,7 @@ struct hywait__source {
     int32_t (*finish)(void *stream, void *marker);
     int32_t (*retain_stream)(void *stream);
     void (*release_stream)(void *stream);
+    bool finish_fails_with_work; /* As CUDA's does, and OpenCL's does not. */
 };
 
 #endif

@@ -13,6 +13,7 @@ struct hywait__target {
     bool in_order;
     bool set_by_host; /* As an OpenCL user event is: nothing predicts it. */
     bool holds_stream;
+    struct hywait__loan *loan; /* Or NULL. A held copy keeps it alive. */
 };
 
 /* An event on an attached queue, or all of its work. It takes a new reference to the queue. */
@@ -21,6 +22,19 @@ struct hywait__target hywait__target_on(hywait_queue *queue, void *event);
 /* A copy that may outlive the program's call: it keeps the event and its stream alive. */
 struct hywait__target hywait__target_hold(const struct hywait__target *target);
 void hywait__target_drop(const struct hywait__target *held);
+
+/*
+ * A loan is for an event that cannot be retained, and that the program may destroy as soon as it
+ * has it back, while a copy of the target is still being polled. The opener closes it.
+ */
+int hywait__loan_open(struct hywait__target *target);
+void hywait__loan_close(const struct hywait__target *target);
+void hywait__loan_give_back(const struct hywait__target *target);
+
+/* The source's operations on the target's event or its marker. One that was given back is pending.
+ */
+int32_t hywait__target_query(const struct hywait__target *target, void *event);
+int32_t hywait__target_block(const struct hywait__target *target, void *event);
 
 /* The program's list of events. */
 struct hywait__events {

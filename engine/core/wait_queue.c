@@ -96,6 +96,8 @@ static int wait_for_marker(hywait_queue *queue, const struct hywait__request *re
         marker = swap_marker(queue, marker);
     if (marker.event)
         queue->driver->source->release(marker.event);
+    if (!error && watch.outcome.status < 0 && queue->driver->source->finish_fails_with_work)
+        return queue->driver->source->fail(watch.outcome.status, "finishing the queue");
     return error ? error : hywait__watch_check_confirmed(&watch);
 }
 

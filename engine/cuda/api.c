@@ -214,17 +214,32 @@ int hywait_cuda_wait_any(size_t count, const CUevent *events, int64_t deadline_n
     return error ? error : hywait__wait_any(&list, &request, index, status);
 }
 
+static void end_entry_target(const struct hywait__target *target)
+{
+    hywait__loan_close(target);
+    hywait__queue_release(target->queue);
+}
+
+/* A cancelled entry completes at once, and the program may then destroy the event. */
+static int find_entry_target(CUevent event, struct hywait__target *target)
+{
+    int error = find_target(event, target);
+    if (!error && (error = hywait__loan_open(target)) != 0)
+        end_entry_target(target);
+    return error;
+}
+
 int hywait_cuda_port_add(hywait_port *port, CUevent event, uint64_t user_data,
                          hywait_ticket *ticket)
 {
     struct hywait__target target;
     int error = hywait__port_check(port);
     if (!error)
-        error = find_target(event, &target);
+        error = find_entry_target(event, &target);
     if (error)
         return error;
     error = hywait__port_add(port, &target, user_data, ticket);
-    hywait__queue_release(target.queue);
+    end_entry_target(&target);
     return error;
 }
 
@@ -267,12 +282,12 @@ int hywait_cuda_on_event(CUevent event, hywait_cuda_callback callback, void *dat
 {
     struct hywait__target target;
     int error =
-        callback ? find_target(event, &target) : hywait__fail(EINVAL, "the callback is NULL");
+        callback ? find_entry_target(event, &target) : hywait__fail(EINVAL, "the callback is NULL");
     if (error)
         return error;
     error = hywait__on_event(
         &target, &(struct hywait__callback){call_back, (void (*)(void))callback, data, destroy},
         ticket);
-    hywait__queue_release(target.queue);
+    end_entry_target(&target);
     return error;
 }

@@ -242,7 +242,8 @@ const struct hywait__source hywait__cuda = {.query = query,
                                             .mark = mark,
                                             .finish = finish,
                                             .retain_stream = retain_stream,
-                                            .release_stream = release_stream};
+                                            .release_stream = release_stream,
+                                            .finish_fails_with_work = true};
 
 bool hywait__cu_describe_stream(CUstream handle, struct hywait__cu_context *context,
                                 struct hywait__stream *description)

@@ -87,6 +87,7 @@ bool hywait__deliver(struct hywait__tracker *tracker, struct hywait__entries *fi
 {
     for (struct hywait__entry *entry; (entry = TAILQ_FIRST(finished));) {
         TAILQ_REMOVE(finished, entry, link);
+        hywait__loan_give_back(&entry->target);
         if (!entry->sink->deliver(entry)) {
             hywait__lock(&tracker->lock);
             TAILQ_INSERT_TAIL(&tracker->refused, entry, link);
@@ -162,7 +163,7 @@ static bool polls_are_cheap(const struct hywait__lane *lane)
 static int32_t poll_behind(struct hywait__lane *lane, const struct hywait__target *target)
 {
     if (polls_are_cheap(lane))
-        return hywait__driver_query(target->driver, target->event);
+        return hywait__target_query(target, target->event);
     bool blocks = !hywait__watch_is_pollable(&lane->watch) && !target->driver->status_moves &&
                   lane->helpers < MOST_HELPERS;
     struct hywait__inquiry inquiry = {0};
@@ -209,7 +210,7 @@ static bool audit_one(struct hywait__tracker *tracker, struct hywait__lane *lane
     /* If the first has ended too, nothing is out of order, and the entries must leave in turn. */
     bool in_turn = hywait__is_final(status) && !is_overtaken(tracker, lane, ticket);
     if (hywait__is_final(status) && !in_turn)
-        complete(tracker, ticket, confirmed(status, held.driver->source->block(held.event)));
+        complete(tracker, ticket, confirmed(status, hywait__target_block(&held, held.event)));
     hywait__target_drop(&held);
     return !in_turn && polls_are_cheap(lane);
 }

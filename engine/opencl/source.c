@@ -101,7 +101,7 @@ static void release_queue(void *queue)
 
 const struct hywait__source hywait__opencl = {query,   block,        hywait__fail_cl, retain,
                                               release, notify,       flush,           mark,
-                                              finish,  retain_queue, release_queue};
+                                              finish,  retain_queue, release_queue,   false};
 
 static bool platform_is(cl_platform_id platform, const char *name)
 {

@@ -111,21 +111,21 @@ class CudaLoops(Loops, unittest.TestCase):
         gc.collect()
         self.assertEqual(len(alive), 0)
 
-    def test_an_event_lives_until_it_has_ended_and_no_longer(self):
+    def test_an_event_lives_until_its_wait_is_cancelled_and_no_longer(self):
         async def main():
             event = self.gpu.hold(self.stream)
             alive, task = weakref.ref(event), asyncio.create_task(hywait.wait_async(event))
             del event
             await asyncio.sleep(0.01)
-            task.cancel()
-            del task
-            await asyncio.sleep(0.01)
             gc.collect()
             self.assertTrue(alive())
-            self.gpu.release()
+            task.cancel()
+            del task
             while alive():
                 await asyncio.sleep(0.001)
                 gc.collect()
+            await asyncio.sleep(0.01)  # The driver aborts if the destroyed event is polled.
+            self.gpu.release()
 
         run(main())
 

@@ -184,7 +184,7 @@ class TorchWaits(Waits, unittest.TestCase):
         stream = gpus.ProtocolStream(gpus.create("cuStreamCreate", 1))
         with hywait.attach(stream) as self.queue:
             event = self.gpu.fail(stream)
-            for wait in self.each_wait(event):
+            for wait in reversed(list(self.each_wait(event))):
                 with self.assertRaises(hywait.DeviceError) as caught:
                     wait()
                 self.assertEqual(caught.exception.code, self.gpu.failure)

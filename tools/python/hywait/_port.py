@@ -56,9 +56,7 @@ async def completion(owner: object, cuda: bool, handle: int, whole_queue: bool =
     try:
         status = await future
     except asyncio.CancelledError:
-        # A port may poll a cancelled entry's event once more, and CUDA's might be gone by then.
-        if not cuda:
-            _native.port_cancel(port.handle, ticket)
+        _native.port_cancel(port.handle, ticket)
         raise
     if status:
         raise failed_work(cuda, status)
