@@ -12,6 +12,9 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# A module that is loaded only after CUDA's driver names it, and must not make it a dependency.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/${HYWAIT_MODULE_DIR}
+  ${PROJECT_BINARY_DIR}/${HYWAIT_MODULE_DIR}/simcuda)
 # CPack's own list would offer the launcher's private modules, one as libOpenCL, to other packages.
 file(CONFIGURE OUTPUT shlibs CONTENT "libhywait 0 hywait (>= ${PROJECT_VERSION})\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
