@@ -9,7 +9,8 @@ target_link_libraries(hywait_engine PUBLIC PkgConfig::URING Threads::Threads m $
 target_compile_options(hywait_engine PRIVATE -fno-math-errno)
 # These files never meet a NaN or an infinity. Saying so inlines fmin, fmax and ceil, which a cold
 # core would otherwise fetch from libm at every decision.
-set_source_files_properties(${policies} model/sleep_cost.c model/model.c model/shape.c
+set_source_files_properties(${policies} model/sleep_cost.c model/schedule.c
+  model/model.c model/shape.c
   core/outcome.c core/record.c PROPERTIES COMPILE_OPTIONS
   "-ffinite-math-only;-fno-signed-zeros;-fno-trapping-math")
 

@@ -24,7 +24,7 @@ static struct hywait_step choose(const struct hywait_situation *situation, struc
         aims.lead_ns = 0;
     }
     aims.spins = aims.price >= 1;
-    aims.chains &= aims.spins;
+    aims.tails &= aims.spins;
     struct hywait_step step = hywait_plan(situation, &aims);
     step.allows_trial = true;
     return step;
@@ -45,14 +45,14 @@ static struct hywait_step decide_latency(void *state, const struct hywait_situat
     /* The lead covers a timer's worst overshoot, and lets the core warm up. */
     return choose(situation,
                   (struct hywait_aims){
-                      .price = situation->price, .lead_ns = 2e6, .guards = true, .chains = true});
+                      .price = situation->price, .lead_ns = 2e6, .guards = true, .tails = true});
 }
 
 static struct hywait_step decide_balanced(void *state, const struct hywait_situation *situation)
 {
     (void)state;
     struct hywait_aims aims = {
-        .price = situation->price, .guards = situation->price >= 1, .chains = true};
+        .price = situation->price, .guards = situation->price >= 1, .tails = true};
     allow_for_backlog(situation, &aims);
     return choose(situation, aims);
 }

@@ -26,7 +26,7 @@ the driver's own wait unless it is known, or seen, to spin.
 	Price 10.
 
 *power*
-	Price 0.3, with a charge for each wake-up and no chains of short sleeps.
+	Price 0.3, with a charge for each wake-up and no tail of short sleeps.
 
 The others use one mechanism.
 

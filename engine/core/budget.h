@@ -46,6 +46,14 @@ void hywait__budgets_start(struct hywait__budgets *budgets, const struct hywait_
 struct hywait__budget *hywait__budget_for(struct hywait__budgets *budgets,
                                           const struct hywait__spec *spec);
 
+/* What lateness costs under such a policy, once its budgets have steered that. */
+static inline double hywait__steered_price(struct hywait__budgets *budgets,
+                                           const struct hywait__spec *spec)
+{
+    const struct hywait__budget *budget = hywait__budget_for(budgets, spec);
+    return spec->price * (budget ? budget->factor : 1);
+}
+
 /* One wait. */
 struct hywait__spending {
     int64_t began_ns;

@@ -54,21 +54,21 @@ static struct hywait_situation describe(const struct hywait__watch *watch,
     const struct hywait__outcome *outcome = &watch->outcome;
     bool pollable = hywait__watch_is_pollable(watch);
     bool asleep_in_driver = state->driver_wait == HYWAIT_DRIVER_SLEEPS;
-    const struct hywait__budget *budget =
-        hywait__budget_for(&watch->target.queue->state->budgets, spec);
+    bool can_warm_up = watch->target.stream && pollable && outcome->expected.schedule.warms_up;
     bool prefers_ring = spec->io_uring == HYWAIT__YES || hywait__futex_is_coarse();
     return (struct hywait_situation){
         .size = sizeof(struct hywait_situation),
         .now_ns = now_ns,
         .began_ns = outcome->began_ns,
-        .price = spec->price * (budget ? budget->factor : 1) *
+        .price = hywait__steered_price(&watch->target.queue->state->budgets, spec) *
                  (outcome->expected.overdrawn ? HYWAIT__OVERDRAWN_PRICE : 1),
         .forecast = &outcome->expected.forecast,
         .backlog_ns = outcome->expected.backlog_ns,
         .sleep_cost = sleep_cost,
-        .shallow_ns = watch->terms.relays ? HYWAIT__SECOND : hywait__shallow_sleep_ns(),
+        .shallow_ns = watch->terms.relays ? HYWAIT__SECOND : HYWAIT__SHALLOW_NS,
         .last_sleep_ns = state->last_sleep_ns,
-        .cold_sleep_ns = watch->target.stream && pollable ? outcome->cold_sleep_ns : 0,
+        .tail_share = outcome->expected.schedule.tail_share,
+        .warm_up_due = can_warm_up && outcome->cold_sleep_ns,
         .driver_wait = state->driver_wait,
         .marker_ns = watch->target.driver->marker_ns,
         .final_call_ns = outcome->expected.final_call_ns,
@@ -179,7 +179,7 @@ static void take_step(struct hywait__watch *watch, struct hywait__spec *spec, bo
     struct hywait_step step = ask_policy(watch, spec, &situation);
     step.without_marker &= situation.may_hand_over && !state->shared && !state->polling &&
                            step.mechanism != HYWAIT_SPIN && step.until_ns <= situation.poll_by_ns;
-    step.warm_up &= situation.cold_sleep_ns && !step.without_marker;
+    step.warm_up &= situation.warm_up_due && !step.without_marker;
     watch->outcome.notified = situation.notified && !step.without_marker &&
                               (step.mechanism == HYWAIT_FUTEX || step.mechanism == HYWAIT_URING);
     state->step = step;

@@ -141,7 +141,7 @@ static void sleep_until(struct loop *loop, struct hywait__watch *leader, int64_t
     outcome->cpu_ns += (int64_t)cost.cpu_ns;
     outcome->overshoot_ns = hywait__max(sleep.woke_ns - until_ns - (int64_t)cost.overshoot_ns, 0);
     hywait__note_delay(sleep.woke_ns, outcome->overshoot_ns - (int64_t)(3 * cost.spread_ns));
-    if (length_ns > hywait__shallow_sleep_ns() && !leader->terms.relays) {
+    if (length_ns > HYWAIT__SHALLOW_NS && !leader->terms.relays) {
         outcome->cold_sleep_ns = hywait__max(outcome->cold_sleep_ns, length_ns);
         outcome->deepest_sleep_ns = hywait__max(outcome->deepest_sleep_ns, length_ns);
     }

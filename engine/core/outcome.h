@@ -3,6 +3,7 @@
 #define HYWAIT_ENGINE_CORE_OUTCOME_H
 
 #include "engine/core/driver.h"
+#include "engine/model/schedule.h"
 #include "engine/model/timeline.h"
 
 struct hywait__expectation {
@@ -11,6 +12,7 @@ struct hywait__expectation {
     bool overdrawn;      /* See allowance.h. */
     struct hywait__chain chain;
     struct hywait_forecast forecast;
+    struct hywait__schedule schedule;
     int64_t median_ns;
     int64_t backlog_ns;
     int64_t final_call_ns; /* What the driver's call usually takes once the work has ended. */

@@ -86,6 +86,8 @@ void hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, vo
     int64_t now_ns = hywait__now();
     hywait__lock(&state->lock);
     hywait__record_stored(queue);
+    if (state->schedules.last.schedule.scale)
+        hywait__schedule_judge(&state->schedules, now_ns);
     hywait__queue_see_user(state);
     const struct hywait__command *command =
         hywait__timeline_add(&state->timeline, work, event, now_ns);

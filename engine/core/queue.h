@@ -32,6 +32,7 @@ struct hywait__queue_state {
     struct hywait__spec spec;
     struct hywait__budgets budgets;
     struct hywait__allowance allowance;
+    struct hywait__schedules schedules;
     bool has_stored;
     struct hywait__outcome stored; /* See record.h. */
     uint32_t draws;

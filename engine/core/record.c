@@ -89,6 +89,19 @@ static void update_budget(struct hywait__budget *budget, const struct hywait__ou
     hywait__budget_steer(budget, &spending);
 }
 
+/* Only a wait that went as planned says anything of its schedule. */
+static void offer_for_judging(struct hywait__queue_state *state,
+                              const struct hywait__outcome *outcome,
+                              const struct hywait__spec *spec, int64_t ended_ns)
+{
+    const struct hywait__expectation *expected = &outcome->expected;
+    if (outcome->wakeups && !outcome->notified && !outcome->gave_way &&
+        expected->forecast.surprise < HYWAIT__DOUBTFUL)
+        state->schedules.last = (struct hywait__last_wait){
+            expected->schedule, (float)outcome->cpu_ns,
+            (float)hywait__steered_price(&state->budgets, spec), outcome->began_ns, ended_ns};
+}
+
 static void record_now(hywait_queue *queue, const struct hywait__outcome *outcome,
                        struct hywait__spec *spec)
 {
@@ -103,6 +116,7 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
         late_ns = hywait__max(
             outcome->final_ns - outcome->query_ns - hywait__max(ended_ns, outcome->began_ns), 0);
         hywait__allowance_charge(&state->allowance, outcome, spec->price, late_ns);
+        offer_for_judging(state, outcome, spec, ended_ns);
         if (expected->on_timeline)
             hywait__timeline_end(&state->timeline, &expected->chain.totals, ended_ns);
         if (expected->from_estimator && outcome->status == HYWAIT__COMPLETE && !outcome->stalled)

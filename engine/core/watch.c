@@ -69,6 +69,22 @@ static bool is_left_alone(const struct hywait__watch *watch)
            watch->state.driver_wait == HYWAIT_DRIVER_SLEEPS && !hywait__is_tracing();
 }
 
+static void choose_schedule(struct hywait__watch *watch)
+{
+    struct hywait__queue_state *state = watch->target.queue->state;
+    struct hywait__expectation *expected = &watch->outcome.expected;
+    const struct hywait__spec *spec = watch->terms.policy ? watch->terms.policy : &state->spec;
+    hywait__schedule_judge(&state->schedules, watch->outcome.began_ns);
+    /* With work behind, the device does not wait for the next enqueue. */
+    if (expected->backlog_ns && !hywait__has_late_budget(spec))
+        return;
+    int64_t left_ns = expected->forecast.started_ns +
+                      (int64_t)hywait_forecast_time(&expected->forecast, 0.8) -
+                      watch->outcome.began_ns;
+    expected->schedule = hywait__schedule_choose(&state->schedules, left_ns,
+                                                 hywait__steered_price(&state->budgets, spec));
+}
+
 static void forecast(struct hywait__watch *watch)
 {
     hywait_queue *queue = watch->target.queue;
@@ -87,6 +103,8 @@ static void forecast(struct hywait__watch *watch)
     if (expected->overdrawn)
         expected->forecast.surprise = 1;
     expected->median_ns = (int64_t)hywait_forecast_time(&expected->forecast, 0.5);
+    if (!watch->terms.relays)
+        choose_schedule(watch);
     HYWAIT__TRACE(estimate, queue, &watch->outcome);
 }
 

@@ -2,7 +2,6 @@
 
 #include "engine/os/os.h"
 
-#include <float.h>
 #include <math.h>
 
 /* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). Below that, length hardly matters. */
@@ -11,11 +10,6 @@
 #define MEMORY 32 /* Samples. */
 /* Reading the CPU clock is a system call, so a settled bucket does it less. */
 #define CPU_EVERY 4
-/* The least overshoot may rise this much a sample, so one lucky sleep is soon forgotten. */
-#define LEAST_CREEP 1.1F
-/* A length is deep once so many sleeps show it this many times as late as the promptest. */
-#define DEEP_SAMPLES 2
-#define DEEP_FACTOR 1.6F
 #define DOUBT 0.995F
 /* How far one sample of cold may reach beyond four times the usual. */
 #define COLDEST_LEAP_NS 20e3F
@@ -26,13 +20,11 @@ struct bucket {
     _Atomic float cpu_ns;
     _Atomic float overshoot_ns;
     _Atomic float spread_ns;
-    _Atomic float least_ns; /* The least overshoot of late. */
 };
 
 static struct {
     struct bucket buckets[2][BUCKETS]; /* Alone, and after a longer sleep. */
     _Atomic float cold_ns[BUCKETS];
-    _Atomic int64_t shallow_ns; /* 0 until a deep sleep has been seen. */
 } host;
 
 #define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
@@ -46,15 +38,9 @@ static int bucket_of(double length_ns)
     return bucket < BUCKETS ? bucket : BUCKETS - 1;
 }
 
-int64_t hywait__shallow_sleep_ns(void)
-{
-    int64_t shallow_ns = GET(host.shallow_ns);
-    return shallow_ns ? shallow_ns : HYWAIT__SECOND;
-}
-
 static bool follows_longer(double length_ns, int64_t previous_ns)
 {
-    return previous_ns > hywait__shallow_sleep_ns() && (double)previous_ns > 2 * length_ns;
+    return previous_ns > HYWAIT__SHALLOW_NS && (double)previous_ns > 2 * length_ns;
 }
 
 /* The bucket if it has samples, or else the nearest that has, a shorter one first. */
@@ -76,8 +62,7 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
 static float cold_of(int index)
 {
     if (GET(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && GET(host.cold_ns[index + 1]) > 0)
-        return index > bucket_of((double)hywait__shallow_sleep_ns()) ? GET(host.cold_ns[index + 1])
-                                                                     : 0;
+        return index > bucket_of((double)HYWAIT__SHALLOW_NS) ? GET(host.cold_ns[index + 1]) : 0;
     while (index > 0 && GET(host.cold_ns[index]) == 0)
         index--;
     return GET(host.cold_ns[index]);
@@ -107,27 +92,6 @@ struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_n
     return cost;
 }
 
-/* The bucket before the first whose timers are late even at their best. One miss proves nothing. */
-static void find_shallow(void)
-{
-    float promptest_ns = FLT_MAX;
-    int deep = 0;
-    for (; deep < BUCKETS; deep++) {
-        const struct bucket *bucket = &host.buckets[0][deep];
-        unsigned samples = GET(bucket->samples);
-        if (samples)
-            promptest_ns = fminf(promptest_ns, GET(bucket->least_ns));
-        if (samples >= DEEP_SAMPLES && GET(bucket->least_ns) > DEEP_FACTOR * promptest_ns + 1e3F)
-            break;
-    }
-    /* Lengths that were never tried count as deep, beyond one more than the longest that was. */
-    int shallow = deep - 1;
-    while (shallow > 1 && !GET(host.buckets[0][shallow - 1].samples))
-        shallow--;
-    SET(host.shallow_ns,
-        deep < BUCKETS ? (int64_t)(0.99 * FIRST_EDGE_NS * exp2(shallow / 2.0)) : 0);
-}
-
 /* One preempted sleep must not teach that every sleep is slow, so samples are clipped. */
 static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, float overshoot_ns,
                   float cpu_ns)
@@ -140,16 +104,12 @@ static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, floa
     float miss_ns = fminf(overshoot_ns - mean_ns, 6 * spread_ns + 2 * mean_ns + 1e3F);
     SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
     SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
-    SET(bucket->least_ns,
-        samples ? fminf(overshoot_ns, LEAST_CREEP * GET(bucket->least_ns) + 10) : overshoot_ns);
     if (cpu_ns >= 0) {
         float usual_ns = (float)expected.cpu_ns;
         SET(bucket->cpu_ns,
             usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
     }
     SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
-    if (samples < CPU_EVERY || samples % (MEMORY / 2) == 0)
-        find_shallow();
 }
 
 /* What is avoided is not measured, so its cost fades until it is tried again. */
@@ -203,5 +163,4 @@ void hywait__sleep_cost_forget(void)
         SET(host.buckets[1][i].samples, 0);
         SET(host.cold_ns[i], 0);
     }
-    SET(host.shallow_ns, 0);
 }

@@ -14,8 +14,8 @@
 /* A sleep that follows a much longer one behaves differently, so previous_ns matters. */
 struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_ns);
 
-/* The longest sleep that wakes about as promptly as the shortest. */
-int64_t hywait__shallow_sleep_ns(void);
+/* Longer sleeps may let the core go cold: KVM polls for 200 us before it gives a core away. */
+#define HYWAIT__SHALLOW_NS (180 * HYWAIT__US)
 
 struct hywait__sleep {
     enum hywait_mechanism mechanism;

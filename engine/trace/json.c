@@ -229,7 +229,7 @@ void hywait__json_foot(struct hywait__json *json, uint64_t dropped, bool complet
 {
     fprintf(json->out, "\n],\"metadata\":{\"dropped\":%" PRIu64, dropped);
     add_flag(json, "complete", complete);
-    add_integer(json, "shallow_ns", hywait__shallow_sleep_ns());
+    add_integer(json, "shallow_ns", HYWAIT__SHALLOW_NS);
     fputs(",\"sleep_costs\":[", json->out);
     for (int64_t ns = SHORTEST_LISTED_SLEEP_NS; ns <= LONGEST_LISTED_SLEEP_NS; ns *= 2) {
         struct hywait_sleep_cost cost = hywait__sleep_cost((double)ns, 0);

@@ -55,7 +55,9 @@ struct hywait_situation {
     struct hywait_sleep_cost (*sleep_cost)(const struct hywait_situation *, double length_ns);
     int64_t shallow_ns;    /* Longer sleeps than this let the core go cold. */
     int64_t last_sleep_ns; /* 0 before the first of this wait. */
-    int64_t cold_sleep_ns; /* The longest deep sleep since the last warm-up, or 0. */
+    /* The engine learns by trial how best to have the core warm at the end: */
+    float tail_share; /* by taking this last share of the wait in shallow sleeps, */
+    bool warm_up_due; /* or by a warm-up after the last deep sleep. */
 
     enum hywait_driver_wait driver_wait;
     int64_t marker_ns; /* The CPU time of a marker. About half as much is added to the wait. */
@@ -135,8 +137,8 @@ struct hywait_aims {
     enum hywait_mechanism sleep; /* HYWAIT_FUTEX or HYWAIT_URING. */
     bool spins;                  /* May spin, and hand over to a driver that does. */
     bool guards;                 /* Polls often enough to catch work that ends far too early. */
-    bool chains;          /* May keep the core warm with short sleeps, where that clearly pays. */
-    uint64_t reserved[4]; /* For later releases: leave it zero. */
+    bool tails;                  /* Takes the situation's tail_share. */
+    uint64_t reserved[4];        /* For later releases: leave it zero. */
 };
 
 /* The step that least costs CPU + price x lateness. A pure function. */

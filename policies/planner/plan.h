@@ -41,8 +41,11 @@ static inline bool hywait__final_call_is_slow(const struct hywait__plan *plan)
 double hywait__margin_ns(const struct hywait__plan *plan, double poll_ns,
                          struct hywait_sleep_cost cost);
 
-/* Into how many equal sleeps a span is cut, to guard it or to keep the core warm. */
-double hywait__parts(const struct hywait__plan *plan, double span_ns);
+/* Into how many equal sleeps a span is cut, so that work which ends early is found in time. */
+double hywait__parts(const struct hywait__plan *plan, double span_ns, double poll_ns);
+
+/* For how long before the poll only shallow sleeps are taken. */
+double hywait__tail_ns(const struct hywait__plan *plan, double poll_ns);
 
 /* Sleeps that wake after each gap_ns; or a spin, where they would cost more than they save. */
 struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,

@@ -90,17 +90,25 @@ static double doubtful_gap(const struct hywait__plan *plan, struct hywait_sleep_
 static struct hywait_step follow_forecast(const struct hywait__plan *plan)
 {
     const struct hywait_aims *aims = plan->aims;
+    double shallow_ns = (double)plan->situation->shallow_ns;
     double poll_ns = next_poll(plan, plan->brief.cpu_ns + aims->wake_charge_ns);
-    if (poll_ns - plan->now_ns > (double)plan->situation->shallow_ns)
+    double tail_ns = poll_ns - plan->now_ns > shallow_ns ? hywait__tail_ns(plan, poll_ns) : 0;
+    if (poll_ns - plan->now_ns > shallow_ns && tail_ns == 0)
         poll_ns = next_poll(plan, hywait__cost_of(plan, poll_ns - plan->now_ns).cpu_ns +
                                       aims->wake_charge_ns);
 
     double span_ns = poll_ns - plan->now_ns - aims->lead_ns;
     if (hywait__final_call_is_slow(plan))
         span_ns -= hywait__chance_by(plan, poll_ns + plan->brief.cpu_ns) * 2 * plan->brief.cpu_ns;
-    struct hywait_sleep_cost cost = hywait__cost_of(plan, span_ns / hywait__parts(plan, span_ns));
-    span_ns -= hywait__margin_ns(plan, poll_ns, cost);
-    double parts = hywait__parts(plan, span_ns);
+    /* A deep sleep that would spare only one or two shallow ones is not worth its cold. */
+    bool in_tail = tail_ns > 0 && span_ns < tail_ns + 2 * shallow_ns;
+    struct hywait_sleep_cost cost = hywait__cost_of(
+        plan, in_tail ? shallow_ns
+                      : (span_ns - tail_ns) / hywait__parts(plan, span_ns - tail_ns, poll_ns));
+    double margin_ns = hywait__margin_ns(plan, poll_ns, cost);
+    span_ns -= tail_ns > 0 && !in_tail ? fmax(margin_ns, tail_ns) : margin_ns;
+    double parts =
+        fmax(hywait__parts(plan, span_ns, poll_ns), in_tail ? ceil(span_ns / shallow_ns) : 1);
     double gap_ns = span_ns / parts;
 
     double longest_ns = doubtful_gap(plan, cost);
@@ -136,7 +144,8 @@ struct hywait_step hywait_plan_sleep(const struct hywait_situation *situation,
 {
     struct hywait_situation asleep = *situation;
     asleep.may_hand_over = false;
-    struct hywait_aims aims = {.price = situation->price, .sleep = mechanism, .guards = true};
+    struct hywait_aims aims = {
+        .price = situation->price, .sleep = mechanism, .guards = true, .tails = true};
     struct hywait_step step = hywait_plan(&asleep, &aims);
     step.mechanism = mechanism;
     return step;

@@ -5,9 +5,8 @@
 
 /* Work that ends with no warning is found within this share of the time expected. */
 #define GUARD_SHARE (1.0 / 3)
-/* A chain of short sleeps saves less power than its CPU time suggests, so it must win clearly. */
-#define CHAIN_ADVANTAGE 0.75
-#define LONGEST_CHAIN_NS 16e6
+#define LIKELY 0.1
+#define LONGEST_TAIL_NS 64e6
 /* Overshoot has an exponential tail, whose scale is this many mean deviations. */
 #define TAIL_SCALE 1.36
 
@@ -29,41 +28,31 @@ double hywait__margin_ns(const struct hywait__plan *plan, double poll_ns,
                 fmax((poll_ns - plan->now_ns) / 2, 3 * cost.overshoot_ns + cost.cold_ns));
 }
 
-double hywait__parts(const struct hywait__plan *plan, double span_ns)
+double hywait__parts(const struct hywait__plan *plan, double span_ns, double poll_ns)
 {
-    double end_ns = plan->now_ns + span_ns;
     /* No timer can guard more closely than it fires. */
     double longest_ns =
-        fmax(end_ns * GUARD_SHARE, fmax(HYWAIT__GUARD_FLOOR_NS, 4 * plan->brief.overshoot_ns));
+        fmax(poll_ns * GUARD_SHARE, fmax(HYWAIT__GUARD_FLOOR_NS, 4 * plan->brief.overshoot_ns));
     double parts = plan->aims->guards ? ceil(span_ns / longest_ns - 0.01) : 1;
     double allowed_ns = (double)(plan->situation->poll_by_ns - plan->situation->now_ns);
-    parts = fmax(fmax(parts, plan->situation->polling ? ceil(span_ns / allowed_ns) : 1), 1);
-
-    double shallow_ns = (double)plan->situation->shallow_ns;
-    double links = ceil(span_ns / shallow_ns);
-    bool still_warm = (double)plan->situation->last_sleep_ns <= shallow_ns;
-    if (!plan->aims->chains || !still_warm || links <= parts || end_ns > LONGEST_CHAIN_NS)
-        return parts;
-    /* Deep sleeps also need a margin, a warm-up and a short last sleep, all on a cold core. */
-    struct hywait_sleep_cost deep = hywait__cost_of(plan, span_ns / parts);
-    double deep_ns = parts * deep.cpu_ns + plan->brief.cpu_ns + deep.spread_ns +
-                     (3 + plan->aims->price) * deep.cold_ns;
-    struct hywait_sleep_cost link = hywait__cost_of(plan, shallow_ns);
-    bool pays =
-        link.overshoot_ns < shallow_ns / 2 && links * link.cpu_ns < CHAIN_ADVANTAGE * deep_ns;
-    return pays ? links : parts;
+    return fmax(fmax(parts, plan->situation->polling ? ceil(span_ns / allowed_ns) : 1), 1);
 }
 
-/* A warm-up pays for cold code before the end, rather than after it as lateness. */
-static bool warm_up_pays(const struct hywait__plan *plan)
+double hywait__tail_ns(const struct hywait__plan *plan, double poll_ns)
 {
-    const struct hywait_situation *situation = plan->situation;
-    if (!situation->cold_sleep_ns)
-        return false;
-    /* It would itself delay an end that comes before it is through. */
-    double marker_ns = (double)situation->marker_ns;
-    double cold_ns = hywait__cost_of(plan, (double)situation->cold_sleep_ns).cold_ns;
-    return cold_ns > marker_ns && hywait__chance_by(plan, plan->now_ns + 2 * marker_ns) < 0.5;
+    if (!plan->aims->tails)
+        return 0;
+    /* A poll that only covers a slight chance of an early end gets no tail of its own. */
+    double end_ns =
+        fmax(poll_ns, hywait_forecast_time(plan->forecast, plan->done + LIKELY * (1 - plan->done)));
+    double tail_ns = fmin(plan->situation->tail_share * end_ns, LONGEST_TAIL_NS);
+    return fmax(tail_ns - (end_ns - poll_ns), 0);
+}
+
+/* A warm-up would itself delay an end that came before it was through. */
+static bool has_time_to_warm_up(const struct hywait__plan *plan)
+{
+    return hywait__chance_by(plan, plan->now_ns + 2 * (double)plan->situation->marker_ns) < 0.5;
 }
 
 struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,
@@ -81,6 +70,7 @@ struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,
         .until_ns = situation->now_ns + (int64_t)length_ns,
         .repeats = saves ? (uint32_t)fmin(parts - 1, UINT32_MAX) : 0,
         .every_ns = (int64_t)gap_ns,
-        .warm_up = length_ns <= (double)situation->shallow_ns && warm_up_pays(plan),
+        .warm_up = situation->warm_up_due && length_ns <= (double)situation->shallow_ns &&
+                   has_time_to_warm_up(plan),
     };
 }

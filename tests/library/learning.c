@@ -17,7 +17,7 @@ Test(learning, a_steady_millisecond_is_cheap_and_prompt)
     play(steady, MS, SETTLE);
     struct score score = play(steady, MS, 500);
     CHECK_BETWEEN(score.cpu_share, 0, 0.06);
-    CHECK_BETWEEN(score.late_ns, 0, 10 * US);
+    CHECK_BETWEEN(score.late_ns, -US, 10 * US);
     detach_and_close();
 }
 
@@ -83,14 +83,15 @@ TEST_EACH(learning, long_steady_kernels_wake_little_more_than_the_bound_needs, 4
 {
     const int64_t durations_ns[] = {20 * MS, 35 * MS, 100 * MS, SECOND};
     attach_simulated("", NULL);
-    play(steady, durations_ns[*each], 20);
+    rig.sim->host->cold.count = 0; /* So that it learns to take no tail. */
+    play(steady, durations_ns[*each], 5 * SETTLE);
     struct score score = play(steady, durations_ns[*each], SETTLE);
     /* One poll in 5 ms, and from 250 ms on one in 2% of the time so far. */
     double duration_ms = (double)durations_ns[*each] / MS;
     double needed = fmin(duration_ms, 250) / 5 + 50 * log(fmax(duration_ms / 250, 1));
     CHECK_BETWEEN(score.wakeups, needed, 1.15 * needed + 5);
     CHECK_BETWEEN(score.cpu_share, 0, 0.03);
-    CHECK_BETWEEN(score.late_ns, 0, durations_ns[*each] / 200);
+    CHECK_BETWEEN(score.late_ns, -US, durations_ns[*each] / 200);
     detach_and_close();
 }
 

@@ -24,6 +24,7 @@ struct sim_state sim = {
              .deep_sleep_ns = 200 * US,
              .marker_cold_share = 0.28,
              .wait_cold_share = 0.18,
+             .warming_share = 0.3,
              .noise = 0.19},
 };
 

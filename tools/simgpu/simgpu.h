@@ -64,11 +64,19 @@ struct simgpu_host {
     int64_t deep_sleep_ns;    /* A sleep longer than this is deep. */
     double marker_cold_share; /* A marker pays this much of that, and leaves as much again. */
     double wait_cold_share;   /* With no marker, a wait for finished work pays this much of it. */
-    int64_t timer_tick_ns;    /* Timers fire on multiples of this, unless it is 0. */
-    double noise;             /* The standard deviation of each curve, as a share of its value. */
-    double pause_chance;      /* Of losing the core: at each wake-up, and each millisecond on it. */
-    int64_t pause_ns;         /* For how long. */
+    double warming_share;  /* No cold is left after tails of this share; 0 if tails do nothing. */
+    int64_t timer_tick_ns; /* Timers fire on multiples of this, unless it is 0. */
+    double noise;          /* The standard deviation of each curve, as a share of its value. */
+    double pause_chance;   /* Of losing the core: at each wake-up, and each millisecond on it. */
+    int64_t pause_ns;      /* For how long. */
 };
+
+/* The share of the cold that is left after a wait whose last part had no deep sleep. */
+static inline double simgpu_cold_left(const struct simgpu_host *host, double tail_share)
+{
+    double warmth = host->warming_share > 0 ? tail_share / host->warming_share : 0;
+    return warmth < 1 ? 1 - warmth * warmth : 0;
+}
 
 struct simgpu_control {
     /* Replaces the quirks, while nothing is pending. Gives NULL, or what is wrong with the list. */

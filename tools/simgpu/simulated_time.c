@@ -11,6 +11,9 @@ static int64_t cpu_ns;
 static int64_t polling_since_ns;
 static int64_t deep_sleep_total_ns; /* Since the last enqueue. */
 static bool warmed_by_marker;       /* Since the last deep sleep. */
+static int64_t woke_deep_ns;        /* When the last of them ended. */
+static double earlier_tail_share;   /* Of the waits before this one. */
+static int64_t woke_ns, enqueued_ns;
 static double paid_by_wait;
 static uint64_t random_state;
 static uint64_t pause_random_state; /* Apart, so that pauses leave the other draws as they were. */
@@ -107,17 +110,37 @@ void sim_charge_poll(int64_t cost_ns)
         polling_since_ns = sim.now_ns;
 }
 
+/* The share of the wait since its last deep sleep. As on the H100's hosts, earlier waits count. */
+static double tail_share(void)
+{
+    double tail_ns = (double)(sim.now_ns - woke_deep_ns);
+    return (tail_ns / (tail_ns + (double)deep_sleep_total_ns) + earlier_tail_share) / 2;
+}
+
+static double draw_cold_ns(void)
+{
+    return simgpu_cold_left(&sim.host, tail_share()) *
+           (double)draw(&sim.host.cold, deep_sleep_total_ns);
+}
+
 void sim_charge_cold_start(bool marker)
 {
-    if (!deep_sleep_total_ns)
+    if (!deep_sleep_total_ns) {
+        if (!marker && woke_ns > enqueued_ns)
+            earlier_tail_share = (earlier_tail_share + 1) / 2;
+        enqueued_ns = marker ? enqueued_ns : sim.now_ns;
         return;
+    }
     double share = marker || warmed_by_marker ? sim.host.marker_cold_share : 1 - paid_by_wait;
     if (!marker || !warmed_by_marker)
-        sim_charge((int64_t)(share * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
+        sim_charge((int64_t)(share * draw_cold_ns()));
     warmed_by_marker = marker;
     paid_by_wait = 0;
-    if (!marker)
-        deep_sleep_total_ns = 0;
+    if (marker)
+        return;
+    earlier_tail_share = tail_share();
+    enqueued_ns = sim.now_ns;
+    deep_sleep_total_ns = 0;
 }
 
 void sim_charge_cold_wait(void)
@@ -126,7 +149,7 @@ void sim_charge_cold_wait(void)
     if (!deep_sleep_total_ns || warmed_by_marker || paid_by_wait > 0)
         return;
     paid_by_wait = sim.host.wait_cold_share;
-    sim_charge((int64_t)(paid_by_wait * (double)draw(&sim.host.cold, deep_sleep_total_ns)));
+    sim_charge((int64_t)(paid_by_wait * draw_cold_ns()));
 }
 
 /* Things fall due on the way, each at its own time. */
@@ -149,8 +172,10 @@ void sim_charge_sleep(int64_t since_ns)
     cpu_ns += cost_ns;
     if (sleep_ns > sim.host.deep_sleep_ns) {
         deep_sleep_total_ns += sleep_ns;
+        woke_deep_ns = sim.now_ns;
         warmed_by_marker = false;
     }
+    woke_ns = sim.now_ns;
     sim.counters.wakeups++;
     sim.counters.longest_sleep_ns = hywait__max(sim.counters.longest_sleep_ns, sleep_ns);
 }
@@ -202,6 +227,7 @@ const struct hywait__simulated_clock *sim_simulate(uint64_t seed)
     sim.now_ns = polling_since_ns = (seconds + 1) * HYWAIT__SECOND;
     sim.simulated = true;
     deep_sleep_total_ns = 0;
+    earlier_tail_share = 0;
     random_state = (seed + 1) * UINT64_C(0x9e3779b97f4a7c15);
     pause_random_state = seed;
     slice_used_ns = 0;

@@ -36,7 +36,10 @@ static int64_t call_cost_ns(double cost_ns)
 static double guessed_cold_ns(const struct script *script, const struct cue *wait)
 {
     const struct simgpu_host *host = &script->host;
-    double cold_ns = wait->deep_ns ? simgpu_curve_at(&host->cold, wait->deep_ns) : 0;
+    if (!wait->deep_ns)
+        return 0;
+    double cold_ns =
+        simgpu_cold_left(host, wait->tail_share) * simgpu_curve_at(&host->cold, wait->deep_ns);
     return wait->warm_up ? host->marker_cold_share * cold_ns : cold_ns;
 }
 

@@ -21,6 +21,7 @@ struct writer {
     struct progress *progress;
     struct bracket *brackets;
     size_t next_command, next_sleep, next_warm_up;
+    double tail_share;                   /* The last wait's. */
     size_t ended_commands;               /* In order, how many have been seen to end, */
     int64_t ended_after_ns, ended_by_ns; /* and when. */
     int64_t resumed_ns;                  /* When the program last had the thread back. */
@@ -115,7 +116,7 @@ static void note_coldness(struct writer *writer, struct cue *cue)
 {
     const struct recorded_queue *queue = writer->script->queue;
     const struct recorded_sleep *sleeps = ITEMS(queue->sleeps, struct recorded_sleep);
-    int64_t last_deep_ns = cue->wait->began_ns;
+    int64_t last_deep_ns = cue->wait->began_ns, tail_ns = 0;
     while (writer->next_sleep < COUNT(queue->sleeps) &&
            sleeps[writer->next_sleep].from_ns < cue->wait->returned_ns) {
         const struct recorded_sleep *sleep = &sleeps[writer->next_sleep++];
@@ -123,8 +124,11 @@ static void note_coldness(struct writer *writer, struct cue *cue)
         if (sleep->from_ns < cue->wait->began_ns || length_ns <= writer->script->host.deep_sleep_ns)
             continue;
         cue->deep_ns = hywait__min(cue->deep_ns + length_ns, SCRIPT_MAX_DEVICE_NS);
+        tail_ns = hywait__max(cue->wait->returned_ns - sleep->to_ns, 0);
         last_deep_ns = sleep->from_ns;
     }
+    double share = cue->deep_ns ? (double)tail_ns / (double)(tail_ns + cue->deep_ns) : 1;
+    cue->tail_share = writer->tail_share = (writer->tail_share + share) / 2;
     cue->warm_up = warm_up_after(writer, cue->wait, last_deep_ns);
 }
 

@@ -15,8 +15,9 @@ struct cue {
     bool keeps_event;    /* For a wait to come. */
 
     const struct recorded_wait *wait;
-    size_t awaited;                         /* The cue of its command. */
-    int64_t deep_ns;                        /* How long the recorded wait was in deep sleeps. */
+    size_t awaited;    /* The cue of its command. */
+    int64_t deep_ns;   /* How long the recorded wait was in deep sleeps. */
+    double tail_share; /* Of the wait, after the last of them; earlier waits count too. */
     const struct recorded_warm_up *warm_up; /* If one followed the last of them. */
 };
 

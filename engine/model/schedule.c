@@ -1,0 +1,176 @@
+#include "engine/model/schedule.h"
+
+#include "engine/model/sleep_cost.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    BARE = 1,
+    WARM_UP,
+    SHORT_TAIL,
+    TAIL,
+    LONG_TAIL,
+    ALL_SHALLOW
+};
+
+static const float tail_shares[HYWAIT__RANKS + 1] = {
+    [SHORT_TAIL] = 0.15F, [TAIL] = 0.35F, [LONG_TAIL] = 0.6F, [ALL_SHALLOW] = 1};
+
+/* Each starts with what is most often best on the H100's hosts, where an effect lasts some ms. */
+static const struct scale {
+    int64_t from_ns;
+    int first_rank;
+    int settling_waits, trial_waits;
+} scales[HYWAIT__SCALES] = {
+    {0, ALL_SHALLOW, 0, 0}, /* There is no room for both a deep sleep and a tail. */
+    {400 * HYWAIT__US, ALL_SHALLOW, 8, 12},
+    {1500 * HYWAIT__US, ALL_SHALLOW, 4, 8},
+    {4500 * HYWAIT__US, TAIL, 2, 4},
+    {14 * HYWAIT__MS, SHORT_TAIL, 1, 4},
+    {60 * HYWAIT__MS, WARM_UP, 1, 3},
+};
+
+#define FEWEST_SAMPLES 8  /* Of the best, before a trial. */
+#define MEMORY 16         /* Waits. */
+#define COLDEST_NS 400e3F /* A longer delay is the program's own, or a stall. */
+#define LEAST_CREEP 1.02F
+/* Between trials: a time that doubles with the losses, or enough to make the last loss this small.
+ */
+#define GAP_NS (250 * HYWAIT__MS)
+#define MOST_DOUBLINGS 4
+#define REGRET_SHARE 0.001F
+#define LONGEST_GAP_NS 30e9F
+
+/*
+ * Short sleeps take more power than their CPU time shows, so a low price takes no tail. Nor does
+ * the longest work, which a cold start hardly slows; nor a host whose timers are too coarse.
+ */
+static int highest_rank(size_t scale, double price)
+{
+    bool has_tails =
+        price >= 1 && scale + 1 < HYWAIT__SCALES &&
+        2 * hywait__sleep_cost(HYWAIT__SHALLOW_NS, 0).overshoot_ns < HYWAIT__SHALLOW_NS;
+    return has_tails ? ALL_SHALLOW : WARM_UP;
+}
+
+/* Where even longer work does best with nothing, the host does not go cold. */
+static int first_rank(const struct hywait__schedules *schedules, size_t scale)
+{
+    for (size_t longer = scale + 1; longer + 1 < HYWAIT__SCALES; longer++)
+        if (schedules->contests[longer].best == BARE)
+            return BARE;
+    return scales[scale].first_rank;
+}
+
+struct hywait__schedule hywait__schedule_choose(struct hywait__schedules *schedules,
+                                                int64_t expected_ns, double price)
+{
+    uint8_t scale = 0;
+    while (scale + 1 < HYWAIT__SCALES && expected_ns >= scales[scale + 1].from_ns)
+        scale++;
+    struct hywait__contest *contest = &schedules->contests[scale];
+    int highest = highest_rank(scale, price);
+    if (!contest->best || contest->best > highest) {
+        int rank = (int)hywait__min(first_rank(schedules, scale), highest);
+        /* Being too warm costs a few points of CPU, but being too cold may cost any amount. */
+        *contest = (struct hywait__contest){
+            rank, rank, .until_trial_ns = rank == highest ? 4 * GAP_NS : GAP_NS / 2};
+    }
+    int rank = (int)hywait__min(scale ? contest->current : ALL_SHALLOW, highest);
+    return (struct hywait__schedule){tail_shares[rank], rank == WARM_UP, scale, (uint8_t)rank};
+}
+
+static void switch_to(struct hywait__contest *contest, int rank)
+{
+    contest->current = rank;
+    contest->waits = 0;
+    contest->trial_ns = 0;
+}
+
+/* Both extremes take turns with the neighbours, as on some hosts nothing between them helps. */
+static int next_rival(struct hywait__contest *contest, int highest)
+{
+    const int rivals[] = {highest, contest->best - 1, BARE, contest->best + 1};
+    for (;; contest->turn++) {
+        int rival = rivals[contest->turn % (sizeof rivals / sizeof *rivals)];
+        if (rival != contest->best && rival >= BARE && rival <= highest)
+            return rival;
+    }
+}
+
+static void learn_best(struct hywait__contest *contest, float cost_ns, int highest,
+                       int64_t waited_ns)
+{
+    contest->until_trial_ns -= waited_ns;
+    contest->samples = fminf(contest->samples + 1, MEMORY);
+    float miss_ns = cost_ns - contest->mean_ns;
+    if (contest->samples > 1)
+        contest->spread_ns += (fabsf(miss_ns) - contest->spread_ns) / (contest->samples - 1);
+    contest->mean_ns += miss_ns / contest->samples;
+    if (contest->samples >= FEWEST_SAMPLES && contest->until_trial_ns <= 0)
+        switch_to(contest, next_rival(contest, highest));
+}
+
+/* A CUSUM test: the gains of a rival's trials add up, until they are beyond chance. */
+static void end_trial(struct hywait__contest *contest, float samples)
+{
+    float trial_ns = contest->trial_ns / samples;
+    float chance_ns = contest->spread_ns / sqrtf(samples);
+    float *gain_ns = &contest->gains_ns[contest->current];
+    *gain_ns = fmaxf(*gain_ns + contest->mean_ns - trial_ns - chance_ns / 2, 0);
+    contest->until_trial_ns = GAP_NS;
+    if (*gain_ns > 2 * chance_ns) {
+        contest->best = contest->current;
+        contest->mean_ns = trial_ns;
+        contest->samples = fminf(samples, FEWEST_SAMPLES - 2);
+        contest->losses = 0;
+        memset(contest->gains_ns, 0, sizeof contest->gains_ns);
+        return;
+    }
+    /* A rival that shows promise keeps its turn. */
+    if (*gain_ns == 0) {
+        float regret_ns = (trial_ns - contest->mean_ns) * (float)contest->waits;
+        int64_t gap_ns = GAP_NS << hywait__min(contest->losses++ / 2, MOST_DOUBLINGS);
+        contest->until_trial_ns =
+            hywait__max(gap_ns, (int64_t)fminf(regret_ns / REGRET_SHARE, LONGEST_GAP_NS));
+        contest->turn++;
+    }
+    switch_to(contest, contest->best);
+}
+
+static void learn_rival(struct hywait__contest *contest, const struct scale *scale, float cost_ns)
+{
+    int samples = contest->waits - scale->settling_waits;
+    contest->trial_ns += cost_ns;
+    bool is_lost = samples > 1 &&
+                   contest->trial_ns > (float)samples * (contest->mean_ns + 3 * contest->spread_ns);
+    if (is_lost || samples == scale->trial_waits)
+        end_trial(contest, (float)samples);
+}
+
+void hywait__schedule_judge(struct hywait__schedules *schedules, int64_t now_ns)
+{
+    struct hywait__last_wait *last = &schedules->last;
+    const struct scale *scale = &scales[last->schedule.scale];
+    struct hywait__contest *contest = &schedules->contests[last->schedule.scale];
+    bool counts = last->schedule.scale && last->schedule.rank == contest->current;
+    last->schedule.scale = 0;
+    if (!counts)
+        return;
+    float turnaround_ns = (float)hywait__max(now_ns - last->ended_ns, 1);
+    float least_ns = contest->turnaround_ns;
+    contest->turnaround_ns =
+        least_ns > 0 ? fminf(turnaround_ns, LEAST_CREEP * least_ns) : turnaround_ns;
+    /* The device idles and the CPU works through all of it. The program's share is alike in all. */
+    float cost_ns = last->cpu_ns +
+                    (1 + last->price) * fminf(turnaround_ns, contest->turnaround_ns + COLDEST_NS);
+    contest->waits += contest->waits < INT16_MAX;
+    if (contest->waits <= scale->settling_waits)
+        return;
+    if (contest->current == contest->best)
+        learn_best(contest, cost_ns, highest_rank((size_t)(scale - scales), last->price),
+                   last->ended_ns - last->began_ns);
+    else
+        learn_rival(contest, scale, cost_ns);
+}
