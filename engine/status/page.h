@@ -10,9 +10,8 @@
 
 #include "engine/os/os.h"
 
-#define HYWAIT__PAGE_MAGIC                                                 \
-    UINT64_C(0x6879776169745001) /* The last byte is the layout's version. \
-                                  */
+/* The last byte is the layout's version. */
+#define HYWAIT__PAGE_MAGIC UINT64_C(0x6879776169745001)
 #define HYWAIT__PAGE_ROWS 65
 #define HYWAIT__PAGE_ORDERS 16
 #define HYWAIT__NAME_BYTES 128
