@@ -33,7 +33,7 @@ int hywait__open_nameless_file(void)
     return hywait__above_stdio(fd);
 }
 
-static bool limit_allows(int resource, rlim_t amount)
+static bool limit_allows(unsigned resource, rlim_t amount)
 {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur >= amount;
