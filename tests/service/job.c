@@ -6,6 +6,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -28,11 +29,12 @@ static void say_ready(void)
     fflush(stdout);
 }
 
-/* The end of the input ends the job. */
+/* The end of the input ends the job. ThreadSanitizer would hold a signal back inside a read. */
 static void await_step(void)
 {
     say_ready();
-    if (getchar() == EOF)
+    poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, -1);
+    if (read(STDIN_FILENO, &(char){0}, 1) != 1)
         exit(EXIT_SUCCESS);
 }
 

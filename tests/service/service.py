@@ -410,6 +410,7 @@ class Guest(Case):
         self.hywait("trace", job.pid, "trace.json", "--seconds=0.5", "--force")
         self.assertEqual(self.policies(job), ["power,max-late=1ms"])
 
+    @unittest.skipIf(SANITIZED, "a sanitizer may write a file of its own")
     def test_a_process_with_nowhere_for_its_page_still_runs(self):
         def limit(kind, amount):
             return {"options": {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}}
