@@ -8,6 +8,7 @@ static struct hywait__map contexts, streams;
 static struct cuda_context *_Atomic all_contexts;
 static struct hywait__lock lock; /* For changes to those, and for each context's list. */
 static pthread_key_t thread_ending;
+static bool has_thread_ending;
 static atomic_uint captures;
 
 bool captures_are_open(void)
@@ -132,7 +133,7 @@ static struct cuda_stream *open_stream(CUstream handle, struct cuda_context *con
     }
     LIST_INSERT_HEAD(&context->streams, stream, link);
     context->blocking_streams += stream->kind == BLOCKING_STREAM;
-    if (handle == CU_STREAM_PER_THREAD)
+    if (has_thread_ending && handle == CU_STREAM_PER_THREAD)
         pthread_setspecific(thread_ending, stream);
     return stream;
 }
@@ -251,6 +252,6 @@ static void reset_in_child(void)
 
 void streams_start(void)
 {
-    pthread_key_create(&thread_ending, close_own_streams);
+    has_thread_ending = pthread_key_create(&thread_ending, close_own_streams) == 0;
     pthread_atfork(NULL, NULL, reset_in_child);
 }
