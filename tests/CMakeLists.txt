@@ -6,6 +6,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set(same_under_asan "^(faults_.*|library|safety_simulated)$")
 # The slowest start first, so that no core is left idle at the end.
 set(slowest "^(faults_library_.*|faults_mailbox|layer|library|safety|safety_simulated|safety_search)$")
+# These measure shares of a core in real time, so no other test runs beside them.
+set(run_alone "^(cuda_spins|hazards)$")
 
 # Registers a test command. Without abort_on_error, Criterion lets a leak pass. A test that names no
 # driver gets PoCL, whatever else is installed.
@@ -17,6 +19,9 @@ function(hywait_add_test name)
     "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=${tsan_options};OCL_ICD_VENDORS=pocl.icd;${no_rules}")
   if(name MATCHES "${same_under_asan}")
     set_tests_properties(${name} PROPERTIES LABELS same_under_asan)
+  endif()
+  if(name MATCHES "${run_alone}")
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
   endif()
   if(name MATCHES "${slowest}")
     set_tests_properties(${name} PROPERTIES COST 100)
