@@ -19,7 +19,8 @@ target_link_libraries(cuda_spinner PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(cuda_spinner PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(cuda_spinner simcuda)
 hywait_add_test(cuda_spins ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simcuda>
-  ${CMAKE_CURRENT_SOURCE_DIR}/check-spins $<TARGET_FILE:hywait_cli> $<TARGET_FILE:cuda_spinner>)
+  ${CMAKE_CURRENT_SOURCE_DIR}/check-spins $<TARGET_FILE:hywait_cli> $<TARGET_FILE:cuda_spinner>
+  ${HYWAIT_SANITIZE})
 
 set(fixture ${PROJECT_SOURCE_DIR}/tests/simgpu/cuda/fixture.c)
 hywait_add_suite(cuda_library SOURCES library_test.c ${fixture}
