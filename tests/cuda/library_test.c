@@ -127,8 +127,8 @@ Test(waits, named_work_is_learned_and_slept_through)
         OK(cuEventQuery(event));
         OK(cuEventDestroy_v2(event));
     }
-    CHECK_BETWEEN(now_ns() - began_ns, MEASURED * 5 * MS, MEASURED * 5100 * US);
-    CHECK_BETWEEN(cpu_ns() - began_cpu_ns, 0, MEASURED * 500 * US);
+    CHECK_BETWEEN(now_ns() - began_ns, MEASURED * (5 * MS), MEASURED * (5100 * US));
+    CHECK_BETWEEN(cpu_ns() - began_cpu_ns, 0, MEASURED * (500 * US));
     CHECK_EQUAL(stats_of_queue().waits, TRAINING + MEASURED);
 }
 
@@ -244,11 +244,11 @@ Test(waits, feeding_keeps_the_device_busy_and_the_queue_short)
         OK(busy(the.apart, 4 * MS));
         CHECK_EQUAL(hywait_cuda_name_work(queue, NULL, "step", 0), 0);
         CHECK_EQUAL(hywait_feed(queue, HYWAIT_FOREVER, NULL), 0);
-        CHECK_BETWEEN(now_ns() - began_ns, (i - 1) * 4 * MS, INT64_MAX);
+        CHECK_BETWEEN(now_ns() - began_ns, (i - 1) * (4 * MS), INT64_MAX);
     }
     CHECK_EQUAL(hywait_finish(queue, HYWAIT_FOREVER, NULL), 0);
-    CHECK_BETWEEN(now_ns() - began_ns, STEPS * 4 * MS, STEPS * 4100 * US);
-    CHECK_BETWEEN(cpu_ns() - began_cpu_ns, 0, STEPS * 400 * US);
+    CHECK_BETWEEN(now_ns() - began_ns, STEPS * (4 * MS), STEPS * (4100 * US));
+    CHECK_BETWEEN(cpu_ns() - began_cpu_ns, 0, STEPS * (400 * US));
 }
 
 static void shut_latch(void)

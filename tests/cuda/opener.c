@@ -23,7 +23,7 @@ static const void *take_step(const char *verb, const char *name)
     if (strcmp(verb, "peek") == 0)
         return open_with(name, RTLD_NOLOAD);
     if (strcmp(verb, "close") == 0)
-        return dlclose(library) == 0 ? verb : NULL;
+        return library && dlclose(library) == 0 ? verb : NULL;
     const void *address = dlsym(strcmp(verb, "default") == 0 ? RTLD_DEFAULT : library, name);
     Dl_info home;
     if (strcmp(verb, "home") == 0 && dladdr(address, &home))

@@ -14,6 +14,13 @@
 
 struct cuda_calls cu;
 
+/* Or each test would linger for a second. */
+__attribute__((visibility("default"))) const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "atexit_sleep_ms=0";
+}
+
 static uint32_t fetched[WORDS], registered[WORDS];
 static char large[LARGE_BYTES];
 static CUdeviceptr spare;
