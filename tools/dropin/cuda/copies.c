@@ -5,6 +5,8 @@
 /* The driver stages a smaller "Async" copy from pageable memory, and returns. */
 #define SMALLEST_WAITING_UPLOAD (UINT64_C(4) << 20)
 
+#define SMALL_COPY (UINT64_C(64) << 10)
+
 enum memory {
     PAGEABLE, /* Or no memory at all. */
     PINNED,
@@ -79,7 +81,13 @@ static CUresult run_copy(const struct call *call, struct copy copy)
     /* A copy that is known to reach the host has nothing left to do when this call returns. */
     bool has_ended = !is_async(call) &&
                      (copy.to.type == CU_MEMORYTYPE_HOST || copy.from.type == CU_MEMORYTYPE_HOST);
-    return has_ended ? command_enqueue(call, handle, &stream) : command_run(call, copy.bytes);
+    /* Nor is a small one on an idle stream worth a sleep to anybody. */
+    bool is_trivial = stream && copy.bytes < SMALL_COPY && copy.to.type == CU_MEMORYTYPE_HOST &&
+                      !may_have_work_ahead(stream);
+    if (is_trivial)
+        command_count(stream);
+    return has_ended || is_trivial ? command_enqueue(call, handle, &stream)
+                                   : command_run(call, copy.bytes);
 }
 
 static struct end end_at(const struct call *call, int index, unsigned type)

@@ -124,12 +124,21 @@ static CUresult wait_for_marker(struct cuda_stream *stream)
     return (CUresult)-code;
 }
 
+/* Frameworks synchronise after every copy, also one that has waited. A report counts even those. */
+static bool is_idle(const struct cuda_stream *stream, CUstream handle)
+{
+    if (atomic_load_explicit(&stream->common.pending, memory_order_relaxed) || accounts_are_kept())
+        return false;
+    HYWAIT__CU_RELAXED;
+    return hywait__cu.cuStreamQuery(handle) == CUDA_SUCCESS;
+}
+
 CUresult synchronize_stream(const struct call *call)
 {
     CUstream handle = call_stream(call);
     bool may_sleep = !captures_are_open() && hywait__cu_check_capture(handle) == 0;
     struct cuda_stream *stream = may_sleep ? stream_find_or_open(handle) : NULL;
-    if (!stream)
+    if (!stream || is_idle(stream, handle))
         return call_driver(call);
     return marker_would_wait_for_more(stream)
                ? wait_for_stream(stream, &(struct own_call){.call = call})
