@@ -22,6 +22,22 @@ static struct hywait_sleep_cost sleep_cost(const struct hywait_situation *situat
     return hywait__sleep_cost(length_ns, situation->last_sleep_ns);
 }
 
+static int64_t gap_after(const struct hywait__spec *spec, int64_t waited_ns)
+{
+    int64_t gap_ns =
+        hywait__max(spec->max_gap_ns, (int64_t)(spec->max_gap_share * (double)waited_ns));
+    return (int64_t)(GAP_SHARE_ASLEEP *
+                     (spec->max_sleep_ns > 0 ? spec->max_sleep_ns : (double)gap_ns));
+}
+
+int64_t hywait__longest_gap_ns(hywait_queue *queue, int64_t waited_ns)
+{
+    hywait__lock(&queue->state->lock);
+    int64_t gap_ns = gap_after(&queue->state->spec, waited_ns);
+    hywait__unlock(&queue->state->lock);
+    return gap_ns;
+}
+
 /* The longest that the work may go unpolled. It rests only on what has been seen. */
 static int64_t longest_gap_ns(const struct hywait__watch *watch, const struct hywait__spec *spec)
 {
@@ -32,10 +48,7 @@ static int64_t longest_gap_ns(const struct hywait__watch *watch, const struct hy
         return hywait__max((int64_t)(spec->max_sleep_ns - overshoot_ns),
                            (int64_t)spec->max_sleep_ns / 2);
     }
-    int64_t waited_ns = watch->outcome.pending_ns - watch->outcome.began_ns;
-    int64_t gap_ns =
-        hywait__max(spec->max_gap_ns, (int64_t)(spec->max_gap_share * (double)waited_ns));
-    return (int64_t)(GAP_SHARE_ASLEEP * (double)gap_ns);
+    return gap_after(spec, watch->outcome.pending_ns - watch->outcome.began_ns);
 }
 
 static bool can_be_notified(const struct hywait__watch *watch, const struct hywait__spec *spec,

@@ -109,6 +109,9 @@ int64_t hywait__watch_min_block_ns(const struct hywait__watch *watch);
 /* Leaves the policy's step in the loop's state, held to the wait's limits. */
 void hywait__decide(struct hywait__watch *watch, int64_t now_ns);
 
+/* The longest that the queue's policy lets work go unpolled, after so long a wait for it. */
+int64_t hywait__longest_gap_ns(hywait_queue *queue, int64_t waited_ns);
+
 /* loop.c */
 
 /*

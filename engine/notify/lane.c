@@ -8,11 +8,8 @@
 #include "engine/core/wait.h"
 #include <errno.h>
 
-/* A slice costs about what one wake-up does, and the pause keeps both under 1% of a core. */
-#define AUDIT_SLICE 128
-#define AUDIT_PAUSE_NS (10 * HYWAIT__MS)
-#define LONGEST_AUDIT_PAUSE_NS (250 * HYWAIT__MS)
-
+#define AUDIT_SLICE 128 /* It costs about what one wake-up does. */
+#define DEAR_AUDIT_PAUSE_NS (250 * HYWAIT__MS)
 /* After so many completions in a row, the other lanes get their turn. */
 #define TURN 64
 
@@ -64,9 +61,10 @@ int64_t hywait__lane_append(struct hywait__lane *lane, struct hywait__entry *ent
     if (first)
         return 0;
     lane->crowded = true;
-    if (lane->due_ns <= lane->moved_ns + AUDIT_PAUSE_NS)
+    int64_t audit_ns = lane->moved_ns + hywait__longest_gap_ns(entry->target.queue, 0);
+    if (lane->due_ns <= audit_ns)
         return HYWAIT_FOREVER;
-    lane->due_ns = lane->moved_ns + AUDIT_PAUSE_NS;
+    lane->due_ns = audit_ns;
     return lane->due_ns;
 }
 
@@ -174,7 +172,7 @@ static int32_t poll_behind(struct hywait__lane *lane, const struct hywait__targe
 }
 
 /*
- * The first entry's status may lag, as when a helper thread brings it. So the first entry that
+ * The first entry's status may lag when a helper thread brings it. So there, the first entry that
  * seems to have overtaken it is left for the next audit.
  */
 static bool is_overtaken(struct hywait__tracker *tracker, struct hywait__lane *lane,
@@ -182,7 +180,7 @@ static bool is_overtaken(struct hywait__tracker *tracker, struct hywait__lane *l
 {
     if (hywait__watch_poll(&lane->watch))
         return false;
-    if (lane->overtaken)
+    if (lane->overtaken || polls_are_cheap(lane))
         return true;
     lane->overtaken = true;
     hywait__lock(&tracker->lock);
@@ -215,29 +213,30 @@ static bool audit_one(struct hywait__tracker *tracker, struct hywait__lane *lane
     return !in_turn && polls_are_cheap(lane);
 }
 
-static int64_t least_pause_ns(const struct hywait__lane *lane)
+/* The policy's bound on lateness holds for an entry that is out of order too. */
+static int64_t audit_pause_ns(const struct hywait__lane *lane, int64_t still_ns)
 {
-    return polls_are_cheap(lane) ? AUDIT_PAUSE_NS : LONGEST_AUDIT_PAUSE_NS;
+    return polls_are_cheap(lane) ? hywait__longest_gap_ns(lane->held.queue, still_ns)
+                                 : DEAR_AUDIT_PAUSE_NS;
 }
 
+/* It is made early, so as to fall on a wake-up that happens anyway. */
 static void audit(struct hywait__tracker *tracker, struct hywait__lane *lane)
 {
     int64_t now_ns = hywait__now();
-    if (now_ns - lane->audited_ns < least_pause_ns(lane))
+    if (now_ns - lane->audited_ns < audit_pause_ns(lane, 0) / 2)
         return;
     lane->audited_ns = now_ns;
     for (int polls = 0; polls < AUDIT_SLICE && audit_one(tracker, lane);)
         polls++;
 }
 
-/* A moving lane is audited on wake-ups that happen anyway; a stuck one, ever more rarely. */
 static int64_t next_audit_ns(const struct hywait__lane *lane)
 {
     if (!lane->crowded)
         return HYWAIT_FOREVER;
     int64_t still_ns = lane->cursor ? 0 : lane->audited_ns - lane->moved_ns;
-    return hywait__max(lane->moved_ns, lane->audited_ns) +
-           hywait__min(hywait__max(still_ns / 4, least_pause_ns(lane)), LONGEST_AUDIT_PAUSE_NS);
+    return hywait__max(lane->moved_ns, lane->audited_ns) + audit_pause_ns(lane, still_ns);
 }
 
 void hywait__lane_serve(struct hywait__tracker *tracker, struct hywait__lane *lane)

@@ -124,3 +124,29 @@ TEST_EACH(bounds, two_waits_mend_an_oversleep, BUILT_IN *WAYS)
         }
     }
 }
+
+TEST_EACH(bounds, hold_for_a_port_entry_that_is_added_behind_later_work, BUILT_IN)
+{
+    struct bound bound = open_case(*each * WAYS + LIBRARY_WAIT, "");
+    hywait_port *port;
+    REQUIRE_OK(hywait_port_create_threadless(&port));
+    for (int trick = 0; trick < TRICKS; trick++) {
+        cl_event events[] = {rig_run(&rig, queue, any_scale(100 * US, SECOND)),
+                             rig_run(&rig, queue, 2 * SECOND)};
+        int64_t began_ns = rig_now();
+        REQUIRE_OK(hywait_port_add(port, events[1], 1, NULL));
+        REQUIRE_OK(hywait_port_add(port, events[0], 0, NULL));
+        for (size_t i = 0; i < COUNT_OF(events); i++) {
+            struct hywait_completion completion;
+            while (hywait_port_drain(port, &completion, 1) == 0)
+                rig_sleep(hywait__max(hywait_port_next_look(port) - rig_now(), 1));
+            CHECK_EQUAL(completion.user_data, i);
+            int64_t end_ns = rig.sim->end_ns(events[i]);
+            struct wait wait = {end_ns - began_ns, rig_now() - end_ns};
+            cr_assert_leq(wait.late_ns, allowed_ns(bound, wait), "%s: entry %zu was %.3f ms late",
+                          title, i, (double)wait.late_ns / MS);
+            REQUIRE_OK(clReleaseEvent(events[i]));
+        }
+    }
+    hywait_port_destroy(port);
+}
