@@ -33,8 +33,8 @@ struct hywait__queue_state {
     struct hywait__budgets budgets;
     struct hywait__allowance allowance;
     struct hywait__schedules schedules;
-    bool has_stored;
     struct hywait__outcome stored; /* See record.h. */
+    bool has_stored;
     uint32_t draws;
     int64_t awaited_ns;     /* See struct hywait__progress. */
     atomic_int uring_error; /* It needs no lock. */
