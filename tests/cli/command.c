@@ -158,6 +158,18 @@ Test(command, a_plug_in_runs_beside_the_other_methods)
     cr_assert(lines_of_output() < 25 && strstr(output, "plug-in (most)"), "%s", output);
 }
 
+Test(command, a_quick_run_ends_with_its_latest_workload)
+{
+    json_t *report = report_of("--quick --workloads steady-1ms,two-humps,steady-60us "
+                               "--plugin " PLUGIN);
+    double late_ns = bench_median(bench_row(report, "two-humps", "most"), "late_ns");
+    cr_assert_gt(late_ns, 10 * on_steady(report, "most", "late_ns"));
+    char worst[64];
+    snprintf(worst, sizeof worst, "on two-humps, it is %s late", format_duration(late_ns).text);
+    cr_assert(strstr(output, worst), "%s", output);
+    json_decref(report);
+}
+
 /* The stand-in for another installation runs its program with no drop-in, and must be caught. */
 Test(command, another_installation_runs_under_its_own_launcher)
 {

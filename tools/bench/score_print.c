@@ -116,20 +116,35 @@ static void add_brief_row(struct table *table, const char *workload, const char 
     table_text(table, format_duration(bench_median(row, "cost_ns")).text);
 }
 
-static void print_gain(const char *subject, const json_t *ours, const json_t *driver)
+static const json_t *latest_row(const json_t *report, const json_t *workloads, const char *method)
 {
+    const json_t *latest = NULL;
+    for (size_t i = 0; i < json_array_size(workloads); i++) {
+        const char *workload = field_text(json_array_get(workloads, i), "workload");
+        const json_t *row = bench_row(report, workload, method);
+        if (!latest || bench_median(row, "late_ns") > bench_median(latest, "late_ns"))
+            latest = row;
+    }
+    return latest;
+}
+
+/* Lateness is given at its worst, as a geometric mean would hide one bad workload. */
+static void print_gain(const json_t *report, const json_t *score, const char *subject,
+                       const char *method)
+{
+    const json_t *ours = score_of(score, method);
     double times_best = field_number(ours, "times_best_peer");
     if (isnan(times_best)) {
         printf("%s could not be measured.\n", subject);
         return;
     }
-    printf("%s uses %s of a core where the driver uses %s, and is %s late,\n"
-           "at a cost %s %s than the best peer's.\n",
+    const json_t *latest = latest_row(report, json_object_get(score, "workloads"), method);
+    printf("%s uses %s of a core where the driver uses %s, at a cost %s %s than the best peer's.\n"
+           "Those are geometric means. At its worst, on %s, it is %s late.\n",
            subject, format_percent(field_number(ours, "cpu_share")).text,
-           format_percent(field_number(driver, "cpu_share")).text,
-           format_duration(field_number(ours, "late_ns")).text,
-           format_ratio(fmax(times_best, 1 / times_best)).text,
-           times_best < 1 ? "lower" : "higher");
+           format_percent(field_number(score_of(score, SCORE_DRIVER), "cpu_share")).text,
+           format_ratio(fmax(times_best, 1 / times_best)).text, times_best < 1 ? "lower" : "higher",
+           field_text(latest, "workload"), format_duration(bench_median(latest, "late_ns")).text);
 }
 
 static void print_briefly(const struct bench_plan *plan, const json_t *report, const json_t *score)
@@ -156,8 +171,7 @@ static void print_briefly(const struct bench_plan *plan, const json_t *report, c
     printf(
         "\nPeers are other ways of waiting; --full lists them. Cost is CPU time + %g x lateness.\n",
         RUNNER_PRICE);
-    print_gain(plugin ? "The plug-in" : "hywait", score_of(score, plugin ? plugin : ours),
-               score_of(score, SCORE_DRIVER));
+    print_gain(report, score, plugin ? "The plug-in" : "hywait", plugin ? plugin : ours);
 }
 
 static void warn_of_noise(const struct bench_plan *plan, const json_t *report)
