@@ -82,6 +82,7 @@ Test(settings, a_wrong_option_stops_the_launcher_and_is_quoted)
         {"--report=missing/file", "missing/file"},
         {"--report=", "FILE"},
         {"--report out.json", "--report=out.json"},
+        {"--poll-wait 5ms", "--poll-wait=5ms"},
         {"--report=out --trace ./out", "two files"},
         {"--fast", "--fast"},
     };

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/core/spec.h"
 #include "engine/internal.h"
 #include "tools/cli/preload.h"
 #include "tools/cli/route.h"
@@ -36,15 +37,25 @@ static char *join(const char *head, const char *separator, const char *tail)
     return joined;
 }
 
+/* An optional value needs its '=', or it is taken for the program. */
+static bool is_stray_value(const char *option, const char *word)
+{
+    int64_t limit_ns;
+    if (strcmp(option, "--poll-wait") == 0)
+        return hywait__parse_duration("poll-wait", word, &limit_ns) == 0;
+    return strcmp(option, "--report") == 0 && fnmatch("*.json", word, FNM_CASEFOLD) == 0;
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct request *request = state->input;
     if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "name a program to run");
     if (key == ARGP_KEY_ARG) {
-        if (strcmp(state->argv[state->next - 2], "--report") == 0 &&
-            fnmatch("*.json", argument, FNM_CASEFOLD) == 0)
-            argp_error(state, "write --report=%s, with no space", text_make_printable(argument));
+        const char *previous = state->argv[state->next - 2];
+        if (is_stray_value(previous, argument))
+            argp_error(state, "write %s=%s, with no space", previous,
+                       text_make_printable(argument));
         request->program = state->argv + state->next - 1;
         state->next = state->argc;
         return 0;
