@@ -1,6 +1,6 @@
 /*
  * An OpenCL program that knows nothing of hywait. It launches a kernel and reads its result, 200
- * times over.
+ * times over, or as many as its argument says.
  *
  *     cc plain.c -o plain -lOpenCL && hywait run --report -- ./plain
  */
@@ -21,8 +21,12 @@ static const char *source = "kernel void busy(global uint *out, uint ticks) {"
                             "    out[0] = ticks;"
                             "}";
 
-int main(void)
+int main(int argc, char **argv)
 {
+    long launches = argc > 1 ? strtol(argv[1], NULL, 10) : LAUNCHES;
+    if (launches < 1)
+        errx(EXIT_FAILURE, "usage: plain [LAUNCHES]");
+
     cl_platform_id platform;
     cl_device_id device;
     if (clGetPlatformIDs(1, &platform, NULL) != CL_SUCCESS ||
@@ -41,14 +45,14 @@ int main(void)
     clSetKernelArg(kernel, 0, sizeof(cl_mem), &out);
     clSetKernelArg(kernel, 1, sizeof ticks, &ticks);
 
-    for (int i = 0; i < LAUNCHES; i++) {
+    for (long i = 0; i < launches; i++) {
         cl_uint result = 0;
         cl_int code = clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
         if (code == CL_SUCCESS)
             code =
                 clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL);
         if (code != CL_SUCCESS || result != ticks)
-            errx(EXIT_FAILURE, "launch %d gave %u, with OpenCL code %d", i, result, code);
+            errx(EXIT_FAILURE, "launch %ld gave %u, with OpenCL code %d", i, result, code);
     }
 
     clReleaseKernel(kernel);
