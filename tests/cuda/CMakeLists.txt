@@ -52,3 +52,6 @@ target_compile_definitions(test_cuda_process PRIVATE HYWAIT_PATH="$<TARGET_FILE:
   PROGRAMS_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" PRELOAD_PATH="$<TARGET_FILE:hywait_preload>"
   SIMCUDA_FOLDER="$<TARGET_FILE_DIR:simcuda>")
 add_dependencies(test_cuda_process hywait_cli simcuda cuda_subject cuda_opener cuda_bystander)
+
+hywait_add_suite(cuda_late_calls SOURCES late_calls_test.c ${fixture} $<TARGET_OBJECTS:hywait_layer>
+  LIBRARIES hywait_engine hywait_common simcuda test_support ${CMAKE_DL_LIBS})

@@ -5,7 +5,6 @@
 #include <pthread.h>
 
 #define ROUNDS 300
-#define TRAINING_WAITS 12
 
 TestSuite(threads, .timeout = TIMEOUT_S);
 
@@ -100,32 +99,6 @@ Test(threads, a_release_that_is_not_the_last_leaves_a_sleep_alone)
 }
 
 static atomic_bool has_ended;
-
-static void *synchronise_stream(void *unused)
-{
-    REQUIRE(cuStreamSynchronize(the.apart) == CUDA_SUCCESS);
-    has_ended = true;
-    return unused;
-}
-
-/* A wait with a forecast warms up the driver with a marker, near its end. */
-Test(threads, a_stream_may_be_destroyed_before_its_warm_up)
-{
-    open_scene("link", NON_BLOCKING);
-    for (int i = 0; i < TRAINING_WAITS; i++) {
-        OK(busy(the.apart, 20 * MS));
-        OK(cuStreamSynchronize(the.apart));
-    }
-    pthread_t thread;
-    uint64_t polls = the.sim->counters().queries;
-    OK(busy(the.apart, 20 * MS));
-    REQUIRE_OK(pthread_create(&thread, NULL, synchronise_stream, NULL));
-    while (!has_ended && the.sim->counters().queries == polls)
-        rig_sleep(200 * US);
-    OK(cuStreamDestroy_v2(the.apart));
-    REQUIRE_OK(pthread_join(thread, NULL));
-    close_fixture();
-}
 
 static void *synchronise_context(void *unused)
 {

@@ -17,7 +17,7 @@ struct wrapped {
 
 struct call {
     const struct wrapped *wrapped;
-    uintptr_t words[WORDS];
+    uintptr_t words[MOST_WORDS];
 };
 
 static inline CUresult call_driver(const struct call *call)

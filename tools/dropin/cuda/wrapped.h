@@ -9,7 +9,7 @@
  * every such argument in a word of its own. So one signature forwards them all, unchanged. The high
  * half of a narrower argument is undefined, as is an argument that the call does not have.
  */
-#define WORDS 11
+#define MOST_WORDS 11
 #define WORD_PARAMETERS                                                                        \
     uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g, \
         uintptr_t h, uintptr_t i, uintptr_t j, uintptr_t k
