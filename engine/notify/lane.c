@@ -172,15 +172,16 @@ static int32_t poll_behind(struct hywait__lane *lane, const struct hywait__targe
 }
 
 /*
- * The first entry's status may lag when a helper thread brings it. So there, the first entry that
- * seems to have overtaken it is left for the next audit.
+ * The first entry's status may lag when a helper thread brings it, or its query fails. So there,
+ * the first entry that seems to have overtaken it is left for the next audit.
  */
 static bool is_overtaken(struct hywait__tracker *tracker, struct hywait__lane *lane,
                          hywait_ticket by)
 {
+    bool is_direct = polls_are_cheap(lane) && !lane->watch.state.inquiry.job;
     if (hywait__watch_poll(&lane->watch))
         return false;
-    if (lane->overtaken || polls_are_cheap(lane))
+    if (lane->overtaken || (is_direct && !lane->watch.state.status_unavailable))
         return true;
     lane->overtaken = true;
     hywait__lock(&tracker->lock);

@@ -21,14 +21,14 @@
 struct word {
     _Atomic uint32_t status;
     atomic_int references;
-    atomic_int stale_answers; /* So many queries still say that it is pending. */
+    atomic_int stale_answers; /* So many queries still fail, as for want of memory. */
 };
 
 static int32_t query(void *event)
 {
     struct word *word = event;
     int32_t status = (int32_t)word->status;
-    return hywait__is_final(status) && word->stale_answers-- > 0 ? HYWAIT__RUNNING : status;
+    return hywait__is_final(status) && word->stale_answers-- > 0 ? HYWAIT__UNKNOWN : status;
 }
 
 static int32_t block(void *event)
