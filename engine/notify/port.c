@@ -91,7 +91,9 @@ static bool deliver(struct hywait__entry *entry)
     struct record *record = HYWAIT__CONTAINER(entry, struct record, entry);
     if (entry->target.event)
         hywait__target_drop(&entry->target);
+    /* A refused entry comes here again. */
     entry->target.event = NULL;
+    entry->target.loan = NULL;
 
     hywait__lock(&port->lock);
     int error = port->posts ? hywait__post(&port->poster, record->user_data, entry->status) : 0;

@@ -11,6 +11,7 @@
 
 #include <dlfcn.h>
 #include <hywait/cuda.h>
+#include <liburing.h>
 #include <stdlib.h>
 
 #define JOB_NS MS
@@ -227,12 +228,37 @@ static void use_notices(void)
     REQUIRE(sum == 3 && calls == 1);
 }
 
+/* A post that the ring refuses is made again, when the entry has let go of its event. */
+static void use_ring(void)
+{
+    struct io_uring ring;
+    hywait_port *port;
+    struct io_uring_cqe *posted;
+    struct hywait_completion completion;
+    if (io_uring_queue_init(4, &ring, 0) != 0)
+        return;
+    if (hywait_port_create_uring(ring.ring_fd, &port) == 0) {
+        hywait_queue *queue = attach();
+        launch();
+        PERSIST(hywait_cuda_port_add(port, event, 1, NULL));
+        for (int64_t until_ns = rig_now() + SHORTAGE_NS;
+             io_uring_peek_cqe(&ring, &posted) != 0 && hywait_port_drain(port, &completion, 1) != 1;
+             rig_sleep(JOB_NS / 4))
+            if (rig_now() > until_ns)
+                fault_lift();
+        check_job();
+        hywait_port_destroy(port);
+        hywait_detach(queue);
+        end();
+    }
+    io_uring_queue_exit(&ring);
+}
+
 int main(void)
 {
-    static const struct script scripts[] = {{"drop-in", use_drop_in},
-                                            {"default streams", use_default_streams},
-                                            {"capture", use_capture},
-                                            {"waits", use_waits},
-                                            {"notices", use_notices}};
+    static const struct script scripts[] = {
+        {"drop-in", use_drop_in}, {"default streams", use_default_streams},
+        {"capture", use_capture}, {"waits", use_waits},
+        {"notices", use_notices}, {"ring", use_ring}};
     return fault_explore(scripts, COUNT_OF(scripts)) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
