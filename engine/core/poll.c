@@ -7,10 +7,15 @@
 #define COPY_NS_PER_BYTE 1
 #define LONGEST_FINAL_CALL_NS (100 * HYWAIT__US) /* A longer one was preempted. */
 
+static bool can_hold_event(const struct hywait__watch *watch)
+{
+    return watch->target.driver->source->retain && !watch->target.loan;
+}
+
 /* A helper thread must be able to hold the event, and cannot follow simulated time. */
 static bool can_use_helper(const struct hywait__watch *watch)
 {
-    return watch->target.driver->source->retain && !hywait__os_is_simulated();
+    return can_hold_event(watch) && !hywait__os_is_simulated();
 }
 
 static bool doubts_polling(const struct hywait__watch *watch)
@@ -23,7 +28,7 @@ bool hywait__watch_is_pollable(const struct hywait__watch *watch)
 {
     if (doubts_polling(watch))
         return !watch->state.stalled_ns && hywait__driver_is_pollable(watch->target.driver);
-    return watch->state.polling_works != HYWAIT__NO || !watch->target.driver->source->retain;
+    return watch->state.polling_works != HYWAIT__NO || !can_hold_event(watch);
 }
 
 /* A wait that may block in the driver anyway has nothing to fear from a query. */

@@ -160,7 +160,7 @@ static bool polls_are_cheap(const struct hywait__lane *lane)
 
 static int32_t poll_behind(struct hywait__lane *lane, const struct hywait__target *target)
 {
-    if (polls_are_cheap(lane))
+    if (polls_are_cheap(lane) || target->loan)
         return hywait__target_query(target, target->event);
     bool blocks = !hywait__watch_is_pollable(&lane->watch) && !target->driver->status_moves &&
                   lane->helpers < MOST_HELPERS;
