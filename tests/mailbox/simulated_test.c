@@ -1,4 +1,5 @@
 /* Mailboxes on the simulated GPU, and their replies through ports. */
+#include "engine/status/page.h"
 #include "tests/support/rig.h"
 
 #include <hywait/hywait.h>
@@ -95,6 +96,22 @@ static struct hywait_completion next_completion(hywait_port *port)
         REQUIRE(poll(&(struct pollfd){hywait_port_fd(port), POLLIN, 0}, 1, PATIENCE_NS / MS) == 1);
     while (hywait_port_drain(port, &done, 1) == 0);
     return done;
+}
+
+Test(simulated, a_mailbox_that_never_sleeps_obeys_an_order)
+{
+    rig = rig_open_simulated("", 1);
+    open_transform(US, "spin", DEEP);
+    struct hywait__order *order = hywait__page->orders;
+    *order = (struct hywait__order){.serial = 1, .selector = "index:0", .policy = "latency"};
+    order->checksum = hywait__order_checksum(order);
+    hywait__page->changes++;
+    post(1);
+    take(1, HYWAIT_FOREVER);
+    struct hywait_stats stats = {.size = sizeof stats};
+    REQUIRE_OK(hywait_queue_stats(queue, &stats));
+    cr_assert_str_eq(stats.policy, "latency");
+    close_all();
 }
 
 Test(simulated, a_request_takes_the_kernels_time_under_each_quirk)

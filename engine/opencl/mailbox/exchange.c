@@ -1,6 +1,7 @@
 /* The owner's side of an exchange: post a request, and wait for the oldest reply. */
 #include "engine/opencl/mailbox/mailbox.h"
 
+#include "engine/core/status.h"
 #include "engine/core/wait.h"
 #include "engine/os/error.h"
 #include "engine/os/os.h"
@@ -26,6 +27,8 @@ static int post(hywait_mailbox *mailbox, uint32_t rest, const void *data, size_t
     struct hywait__mailbox_slot *slot = hywait__mailbox_slot(mailbox, mailbox->posted);
     slot->started_ns = pipelined ? 0 : now_ns;
     slot->launches = launches;
+    /* Quick replies never reach the wait loop, where other queues take their orders. */
+    hywait__check_orders(mailbox->queue);
     return 0;
 }
 
