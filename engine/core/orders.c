@@ -71,8 +71,11 @@ __attribute__((noinline)) static void take_trace_order(void)
     static _Atomic uint64_t taken;
     struct hywait__page *page = hywait__page;
     struct hywait__order order;
-    if (!hywait__order_read(&page->trace_order, &order) || order.trace_ns <= 0 ||
-        atomic_exchange(&taken, order.checksum) == order.checksum)
+    if (!hywait__order_read(&page->trace_order, &order) || order.trace_ns <= 0)
+        return;
+    /* A forked child may be given the very order that its parent took. */
+    uint64_t key = hywait__mix(order.checksum, (uint64_t)getpid());
+    if (atomic_exchange(&taken, key) == key)
         return;
     uint64_t inode = 0;
     page->trace_error = start_trace(order.trace_ns, &inode);

@@ -76,6 +76,10 @@ void hywait__page_leave_to_parent(void)
         close(descriptor);
     descriptor = -1;
     has_tried = false;
+    /* The child may become another user. Its one thread may yet write here, so no hole is left. */
+    if (hywait__page != &private_page)
+        (void)mmap(hywait__page, sizeof private_page, PROT_READ | PROT_WRITE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     hywait__page = &private_page;
     memset(&private_page, 0, sizeof private_page);
 }

@@ -179,6 +179,21 @@ static void fork_workers(long count)
     pause();
 }
 
+static void fork_late(long count)
+{
+    rig = rig_open("");
+    say_ready();
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0)
+        work(rig.queue, 1);
+    if (fork() != 0)
+        pause();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    cl_command_queue queue = rig_queue(&rig, 0);
+    work(queue, count);
+    say_ready();
+    work(queue, HANG_SECONDS * SECOND / KERNEL_NS);
+}
+
 static void forbid_memory_files(long count)
 {
     struct sock_filter code[] = {
@@ -227,6 +242,7 @@ int main(int argc, char **argv)
                   {"daemon", become_a_daemon},
                   {"late-daemon", become_a_daemon_late},
                   {"workers", fork_workers},
+                  {"late-fork", fork_late},
                   {"sandboxed", forbid_memory_files},
                   {"handler", handle_termination}};
     alarm(HANG_SECONDS);

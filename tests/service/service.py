@@ -384,6 +384,13 @@ class Trace(Case):
             self.assertRegex(text, '"complete": *true')
         self.assertEqual(os.listdir(f"/proc/{job.pid}/fd"), descriptors)
 
+    @unittest.skipIf(SANITIZED, "a sanitizer may not start a thread after a fork")
+    def test_a_child_is_traced_as_its_parent_was(self):
+        job, trace = self.start("late-fork"), ["trace.json", "--seconds=0.5", "--force"]
+        self.hywait("trace", job.pid, *trace)
+        print(file=job.stdin, flush=True)
+        self.hywait("trace", int(job.stdout.readline()), *trace)
+
     def test_a_refusal_gives_the_reason_and_leaves_no_file(self):
         for job, cause in [
             (self.start(HYWAIT_TRACE="own.json"), "already"),
@@ -423,6 +430,12 @@ class Guest(Case):
             job = self.start("steps", **hindrance)
             self.assertIn("no queue", self.hywait("status", job.pid, status=1).stderr)
             self.step(job)
+
+    def test_a_child_cannot_write_to_its_parents_page(self):
+        job = self.start("late-fork")
+        print(file=job.stdin, flush=True)
+        maps = Path(f"/proc/{int(job.stdout.readline())}/maps").read_text()
+        self.assertEqual(len(re.findall("/memfd:hywait |/dev/shm/#", maps)), 1)
 
     def test_the_page_cannot_be_cut_short(self):
         page = self.page_of(self.start())
@@ -562,6 +575,11 @@ class Report(Case):
 
     def test_its_text_survives_sigterm(self):
         self.assertIn("hywait: 10 waits", self.stop(self.start("steps", HYWAIT_REPORT="1")))
+
+    @unittest.skipIf(SANITIZED, "a sanitizer holds one signal back during another's handler")
+    def test_sigterm_ends_a_program_whose_report_nobody_reads(self):
+        os.mkfifo(self.folder / "pipe")
+        self.stop(self.start("steps", HYWAIT_REPORT="pipe"))
 
     def test_a_program_that_handles_sigterm_ends_in_its_own_way(self):
         job = self.start("handler", HYWAIT_REPORT="report.json")

@@ -16,6 +16,7 @@
 #define INIT_PID 1 /* It outlives SIGTERM. */
 #define SETTLE_POLL_NS (10 * HYWAIT__MS)
 #define SETTLE_POLLS 300
+#define LONGEST_REPORT_S 5
 
 struct account {
     bool of_library;
@@ -296,15 +297,36 @@ __attribute__((destructor)) static void settle_accounts(void)
     done_in = self;
 }
 
+static void unblock(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void end_now(int unused)
+{
+    (void)unused;
+    signal(SIGTERM, SIG_DFL);
+    unblock(SIGTERM);
+    raise(SIGTERM);
+}
+
 static void report_and_end(int number)
 {
     int program_errno = errno;
     struct sigaction action;
     /* A handler that the program set later may pass the signal on, and expects to live. */
     if (sigaction(number, NULL, &action) == 0 && action.sa_handler == report_and_end) {
+        /* The report may go to a pipe that nobody reads. */
+        if (getpid() != INIT_PID) {
+            signal(SIGALRM, end_now);
+            alarm(LONGEST_REPORT_S);
+            unblock(SIGALRM);
+        }
         settle_accounts();
-        signal(number, SIG_DFL);
-        raise(number);
+        end_now(number);
     }
     errno = program_errno;
 }
