@@ -14,6 +14,7 @@
 #define NO_WAIT_NS (100 * HYWAIT__US)      /* A cold marker may take this long on an idle queue. */
 /* After such a wait the record's time is nothing, and `hywait status` would miss its figures. */
 #define LONG_WAIT_NS (250 * HYWAIT__MS)
+#define FORECAST_LEEWAY 0.05
 #define GOLDEN_RATIO_32 2654435769U
 
 /* What the driver's call took after the end was known, or -1. */
@@ -95,8 +96,12 @@ static void offer_for_judging(struct hywait__queue_state *state,
                               const struct hywait__spec *spec, int64_t ended_ns)
 {
     const struct hywait__expectation *expected = &outcome->expected;
-    if (outcome->wakeups && !outcome->notified && !outcome->gave_way &&
-        expected->forecast.surprise < HYWAIT__DOUBTFUL)
+    const struct hywait_forecast *forecast = &expected->forecast;
+    double took_ns = (double)(ended_ns - forecast->started_ns);
+    bool as_forecast = took_ns > (1 - FORECAST_LEEWAY) * hywait_forecast_time(forecast, 0) &&
+                       took_ns < (1 + FORECAST_LEEWAY) * hywait_forecast_time(forecast, 1);
+    if (outcome->wakeups && !outcome->notified && !outcome->gave_way && as_forecast &&
+        forecast->surprise < HYWAIT__DOUBTFUL)
         state->schedules.last = (struct hywait__last_wait){
             expected->schedule, (float)outcome->cpu_ns,
             (float)hywait__steered_price(&state->budgets, spec), outcome->began_ns, ended_ns};

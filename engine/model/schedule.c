@@ -34,6 +34,7 @@ static const struct scale {
 #define FEWEST_SAMPLES 8  /* Of the best, before a trial. */
 #define MEMORY 16         /* Waits. */
 #define COLDEST_NS 400e3F /* A longer delay is the program's own, or a stall. */
+#define COLDER 1.3F /* Once the best costs so many times as much, the warmest is tried at once. */
 #define LEAST_CREEP 1.02F
 /* Between trials: a time that doubles with the losses, or enough to make the last loss this small.
  */
@@ -85,7 +86,7 @@ static void switch_to(struct hywait__contest *contest, int rank)
 {
     contest->current = rank;
     contest->waits = 0;
-    contest->trial_ns = 0;
+    contest->trial_ns = contest->trial_cpu_ns = 0;
 }
 
 /* Both extremes take turns with the neighbours, as on some hosts nothing between them helps. */
@@ -99,7 +100,7 @@ static int next_rival(struct hywait__contest *contest, int highest)
     }
 }
 
-static void learn_best(struct hywait__contest *contest, float cost_ns, int highest,
+static void learn_best(struct hywait__contest *contest, float cost_ns, float cpu_ns, int highest,
                        int64_t waited_ns)
 {
     contest->until_trial_ns -= waited_ns;
@@ -108,8 +109,16 @@ static void learn_best(struct hywait__contest *contest, float cost_ns, int highe
     if (contest->samples > 1)
         contest->spread_ns += (fabsf(miss_ns) - contest->spread_ns) / (contest->samples - 1);
     contest->mean_ns += miss_ns / contest->samples;
-    if (contest->samples >= FEWEST_SAMPLES && contest->until_trial_ns <= 0)
-        switch_to(contest, next_rival(contest, highest));
+    contest->mean_cpu_ns += (cpu_ns - contest->mean_cpu_ns) / contest->samples;
+    if (contest->tried_at_ns > 0 && contest->mean_ns > COLDER * contest->tried_at_ns &&
+        contest->best < highest) {
+        contest->turn = contest->losses = 0;
+        contest->until_trial_ns = 0;
+    }
+    if (contest->samples < FEWEST_SAMPLES || contest->until_trial_ns > 0)
+        return;
+    contest->tried_at_ns = contest->mean_ns;
+    switch_to(contest, next_rival(contest, highest));
 }
 
 /* A CUSUM test: the gains of a rival's trials add up, until they are beyond chance. */
@@ -118,11 +127,16 @@ static void end_trial(struct hywait__contest *contest, float samples)
     float trial_ns = contest->trial_ns / samples;
     float chance_ns = contest->spread_ns / sqrtf(samples);
     float *gain_ns = &contest->gains_ns[contest->current];
-    *gain_ns = fmaxf(*gain_ns + contest->mean_ns - trial_ns - chance_ns / 2, 0);
+    float saved_ns = contest->mean_ns - trial_ns;
+    /* A shorter tail can save only CPU time. Any more is the host's own change. */
+    if (contest->current < contest->best && contest->best > WARM_UP)
+        saved_ns = fminf(saved_ns, contest->mean_cpu_ns - contest->trial_cpu_ns / samples);
+    *gain_ns = fmaxf(*gain_ns + saved_ns - chance_ns / 2, 0);
     contest->until_trial_ns = GAP_NS;
     if (*gain_ns > 2 * chance_ns) {
         contest->best = contest->current;
-        contest->mean_ns = trial_ns;
+        contest->mean_ns = contest->tried_at_ns = trial_ns;
+        contest->mean_cpu_ns = contest->trial_cpu_ns / samples;
         contest->samples = fminf(samples, FEWEST_SAMPLES - 2);
         contest->losses = 0;
         memset(contest->gains_ns, 0, sizeof contest->gains_ns);
@@ -139,10 +153,12 @@ static void end_trial(struct hywait__contest *contest, float samples)
     switch_to(contest, contest->best);
 }
 
-static void learn_rival(struct hywait__contest *contest, const struct scale *scale, float cost_ns)
+static void learn_rival(struct hywait__contest *contest, const struct scale *scale, float cost_ns,
+                        float cpu_ns)
 {
     int samples = contest->waits - scale->settling_waits;
     contest->trial_ns += cost_ns;
+    contest->trial_cpu_ns += cpu_ns;
     bool is_lost = samples > 1 &&
                    contest->trial_ns > (float)samples * (contest->mean_ns + 3 * contest->spread_ns);
     if (is_lost || samples == scale->trial_waits)
@@ -169,8 +185,9 @@ void hywait__schedule_judge(struct hywait__schedules *schedules, int64_t now_ns)
     if (contest->waits <= scale->settling_waits)
         return;
     if (contest->current == contest->best)
-        learn_best(contest, cost_ns, highest_rank((size_t)(scale - scales), last->price),
+        learn_best(contest, cost_ns, last->cpu_ns,
+                   highest_rank((size_t)(scale - scales), last->price),
                    last->ended_ns - last->began_ns);
     else
-        learn_rival(contest, scale, cost_ns);
+        learn_rival(contest, scale, cost_ns, last->cpu_ns);
 }

@@ -27,6 +27,8 @@ struct hywait__contest {
     int64_t until_trial_ns; /* Of waiting under the best, so that pauses bring no trial nearer. */
     float samples, mean_ns, spread_ns; /* What a wait under the best costs, and its deviation. */
     float trial_ns;                    /* The sum for the trial in progress. */
+    float mean_cpu_ns, trial_cpu_ns;   /* The same two for CPU time alone. */
+    float tried_at_ns;                 /* The mean at the last trial. */
     float gains_ns[HYWAIT__RANKS + 1]; /* The evidence for each rival. */
     float turnaround_ns;               /* The least of late, from an end to the next enqueue. */
 };
