@@ -16,6 +16,7 @@ struct cuda_context {
     atomic_uint blocking_streams, blocking_sleepers; /* Neither counts the legacy stream. */
     /* Number the enqueues. Threads that race may repeat a number. */
     _Atomic uint64_t last_enqueue, last_legacy_enqueue, last_blocking_enqueue;
+    atomic_bool has_unseen_work; /* From a call that is not wrapped, or another thread's wait. */
     CUdevice device;
     unsigned long long id; /* A primary context keeps its handle from one life to the next. */
     char device_name[DEVICE_NAME_BYTES];

@@ -5,6 +5,7 @@
 #include "tools/dropin/accounts.h"
 #include "tools/dropin/own_waits.h"
 
+#define UNSEEN_WORK_NS (200 * HYWAIT__US)
 #define MOST_STREAMS 32 /* The driver waits for any more. */
 
 static int32_t make_own_call(void *argument)
@@ -125,12 +126,20 @@ static CUresult wait_for_marker(struct cuda_stream *stream)
 }
 
 /* Frameworks synchronise after every copy, also one that has waited. A report counts even those. */
-static bool is_idle(const struct cuda_stream *stream, CUstream handle)
+static bool seems_idle(const struct cuda_stream *stream)
 {
-    if (atomic_load_explicit(&stream->common.pending, memory_order_relaxed) || accounts_are_kept())
-        return false;
-    HYWAIT__CU_RELAXED;
-    return hywait__cu.cuStreamQuery(handle) == CUDA_SUCCESS;
+    return !atomic_load_explicit(&stream->common.pending, memory_order_relaxed) &&
+           !stream->context->has_unseen_work && !accounts_are_kept();
+}
+
+/* A query would take longer than the call, so its time shows whether the stream was idle. */
+static CUresult synchronize_idle(const struct call *call, struct cuda_context *context)
+{
+    int64_t began_ns = hywait__now();
+    CUresult result = call_driver(call);
+    if (hywait__now() - began_ns > UNSEEN_WORK_NS)
+        context->has_unseen_work = true;
+    return result;
 }
 
 CUresult synchronize_stream(const struct call *call)
@@ -138,8 +147,10 @@ CUresult synchronize_stream(const struct call *call)
     CUstream handle = call_stream(call);
     bool may_sleep = !captures_are_open() && hywait__cu_check_capture(handle) == 0;
     struct cuda_stream *stream = may_sleep ? stream_find_or_open(handle) : NULL;
-    if (!stream || is_idle(stream, handle))
+    if (!stream)
         return call_driver(call);
+    if (seems_idle(stream))
+        return synchronize_idle(call, stream->context);
     return marker_would_wait_for_more(stream)
                ? wait_for_stream(stream, &(struct own_call){.call = call})
                : wait_for_marker(stream);
