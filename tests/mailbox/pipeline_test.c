@@ -87,11 +87,13 @@ Test(pipeline, a_full_mailbox_refuses_a_post_and_can_be_closed)
         server_order(&server, REPLY_IN_FULL);
     cr_assert_eq(hywait_mailbox_post(server.mailbox, NULL, 0), -EBUSY);
     cr_assert(strstr(hywait_last_error(), "max_outstanding is 64"));
+    for (int64_t until_ns = soon(); !server.gate[1]; rig_sleep(MS))
+        cr_assert_lt(rig_now(), until_ns, "the kernel never took the first request");
     cr_assert_eq(hywait_mailbox_close(server.mailbox, 0), -ETIMEDOUT);
     server.mailbox = NULL;
     *server.gate = 1;
     cr_assert_eq(hywait_finish(server.queue, soon(), NULL), 0);
-    cr_assert_leq(server_saved_count(&server), 1);
+    cr_assert_eq(server_saved_count(&server), 1);
     server_close(&server);
 }
 

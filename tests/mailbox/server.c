@@ -13,6 +13,8 @@ static const char source[] =
     "    while (serving) {\n"
     "        uint size = box.request_size;\n"
     "        uint order = size == 4 ? box.request.words[0] : 0;\n"
+    "        if (order == 5)\n"
+    "            ((volatile __global ulong *)gate)[1] = 1;\n"
     "        while (order == 5 && !hywait__load_pair(gate).x)\n"
     "            continue;\n"
     "        served++;\n"
@@ -64,7 +66,7 @@ struct server server_prepare(const char *kernel, const char *policy,
                              CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS,
                              2 * sizeof *server.gate, 0);
     REQUIRE(server.gate);
-    *server.gate = 0;
+    server.gate[0] = server.gate[1] = 0;
     REQUIRE_OK(clSetKernelArg(server.kernel, 1, sizeof server.state, &server.state));
     REQUIRE_OK(clSetKernelArgSVMPointer(server.kernel, 2, server.gate));
     return server;

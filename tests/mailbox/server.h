@@ -28,7 +28,7 @@ struct server {
     cl_program program;
     cl_kernel kernel;
     cl_mem state;
-    _Atomic uint64_t *gate; /* AWAIT_GATE holds the kernel until this is set. */
+    _Atomic uint64_t *gate; /* AWAIT_GATE holds the kernel until this is set, and sets the next. */
     hywait_mailbox *mailbox;
     uint32_t served;
     uint64_t random;
