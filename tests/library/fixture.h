@@ -3,24 +3,13 @@
 #define HYWAIT_TESTS_LIBRARY_FIXTURE_H
 
 #include "tests/support/check.h"
+#include "tests/support/each.h"
 
-#include <criterion/parameterized.h>
 #include <errno.h>
 #include <hywait/hywait.h>
 
 #define SUITE(name) TestSuite(name, .timeout = 120)
 #define OPTIONS(...) (&(struct hywait_options){.size = sizeof(struct hywait_options), __VA_ARGS__})
-
-/* A test that runs once for each index below a count. */
-#define TEST_EACH(suite, name, count)                       \
-    ParameterizedTestParameters(suite, name)                \
-    {                                                       \
-        static size_t indices[count];                       \
-        for (size_t i = 0; i < (count); i++)                \
-            indices[i] = i;                                 \
-        return cr_make_param_array(size_t, indices, count); \
-    }                                                       \
-    ParameterizedTest(const size_t *each, suite, name)
 
 #define POLICIES 8
 extern const char *const policies[POLICIES];
