@@ -5,6 +5,7 @@
 
 /* Any copy beats this, so more CPU time than that is a spin. */
 #define COPY_NS_PER_BYTE 1
+#define DOUBT_ONE_IN 16
 #define LONGEST_FINAL_CALL_NS (100 * HYWAIT__US) /* A longer one was preempted. */
 
 static bool can_hold_event(const struct hywait__watch *watch)
@@ -173,6 +174,18 @@ static int32_t make_call(const struct hywait__watch *watch)
                 : hywait__target_block(&watch->target, watch->state.event);
 }
 
+/*
+ * A transfer that is slower than expected looks like work that was still pending, and would confirm
+ * any sleep before it. So it does not until its own time is known, and now and then not even so.
+ */
+static bool may_hide_oversleep(const struct hywait__watch *watch, const struct hywait__block *block)
+{
+    const struct hywait__outcome *outcome = &watch->outcome;
+    return outcome->transfers && outcome->unpolled_ns &&
+           (!outcome->expected.final_call_ns ||
+            (hywait__mix(0, (uint64_t)block->called_ns) >> 8) % DOUBT_ONE_IN == 0);
+}
+
 /* The work ended when the call did, less what the call takes by itself. */
 static void observe_block(struct hywait__watch *watch, const struct hywait__block *block)
 {
@@ -180,7 +193,10 @@ static void observe_block(struct hywait__watch *watch, const struct hywait__bloc
     int64_t took_ns = block->returned_ns - block->called_ns;
     int64_t min_block_ns = hywait__watch_min_block_ns(watch);
     int64_t ended_ns = block->returned_ns - outcome->expected.final_call_ns;
-    if (ended_ns - block->called_ns > min_block_ns / 2)
+    bool was_pending = ended_ns - block->called_ns > min_block_ns / 2;
+    if (was_pending && may_hide_oversleep(watch, block))
+        outcome->final_ns = ended_ns;
+    else if (was_pending)
         outcome->pending_ns = outcome->final_ns = ended_ns;
     else
         outcome->final_ns =

@@ -150,3 +150,20 @@ TEST_EACH(bounds, hold_for_a_port_entry_that_is_added_behind_later_work, BUILT_I
     }
     hywait_port_destroy(port);
 }
+
+/* Work this short is slept through without a poll, and the transfer's own time must not pass for
+ * it. */
+TEST_EACH(bounds, a_transfer_does_not_hide_an_oversleep, 2)
+{
+    open_case(WAYS + (*each ? DROP_IN_MAP : DROP_IN_READ), "");
+    for (int trick = 0; trick < TRICKS; trick++) {
+        for (int64_t left = between(10, 60); left > 0; left--)
+            simulation_round((struct launch){120 * US, (cl_int)between(1, 100000), CL_INT_MAX});
+        int64_t late_ns = 0;
+        for (int i = 0; i < 80; i++)
+            late_ns +=
+                simulation_round((struct launch){5 * US, CL_INT_MAX, (size_t)between(1, 100000)})
+                    .late_ns;
+        cr_assert_lt(late_ns, 80 * 40 * US, "%s: %.3f ms were lost", title, (double)late_ns / MS);
+    }
+}
