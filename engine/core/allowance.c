@@ -6,6 +6,7 @@
 #define SHARE 0.025
 #define SHARE_PRICE 10
 #define BURST_NS (5200 * HYWAIT__US) /* More than one longest sleep. */
+#define CHECKED_SHARE 0.8
 #define MOST_USED_NS (2 * BURST_NS)
 
 void hywait__allowance_charge(struct hywait__allowance *allowance,
@@ -16,8 +17,11 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     /* A stall of the host would have delayed the driver's wait too. */
     int64_t gap_ns =
         outcome->notified || outcome->pending_ns == outcome->final_ns ? 0 : outcome->unpolled_ns;
-    /* A waiter that gives way polls too seldom for its estimate to be believed. */
-    late_ns = hywait__min(outcome->gave_way ? hywait__max(late_ns, gap_ns / 2) : late_ns, gap_ns);
+    /* A waiter that gives way polls seldom, so its estimate is believed only while it is checked.
+     */
+    bool is_unchecked = outcome->gave_way && forecast->poll_at_ns > 0 &&
+                        hywait__pending_at_ns(outcome) < CHECKED_SHARE * final_ns;
+    late_ns = hywait__min(is_unchecked ? hywait__max(late_ns, gap_ns / 2) : late_ns, gap_ns);
     if (gap_ns && hywait_forecast_done(forecast, final_ns) < 0.01 && forecast->count) {
         late_ns = gap_ns + allowance->unproven_ns;
         allowance->unproven_ns = 0;
