@@ -73,9 +73,13 @@ void hywait__queue_see_user(struct hywait__queue_state *state)
     state->user = self;
 }
 
+bool (*_Atomic hywait__work_may_be_held)(void);
+
 static bool may_batch(const hywait_queue *queue)
 {
-    return !queue->driver->recognised && !queue->driver->on_cpu && !queue->is_off;
+    bool (*is_held)(void) = hywait__work_may_be_held;
+    return !queue->driver->recognised && !queue->driver->on_cpu && !queue->is_off &&
+           !(is_held && is_held());
 }
 
 void hywait__queue_note(hywait_queue *queue, const struct hywait__work *work, void *event)

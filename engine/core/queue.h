@@ -122,6 +122,9 @@ bool hywait__queue_extend(hywait_queue *queue, struct hywait__extension *extensi
 
 /* queue.c */
 
+/* If set, it says when work may be waiting for the program. An added flush could then block. */
+extern bool (*_Atomic hywait__work_may_be_held)(void);
+
 void hywait__queue_adopt(hywait_queue *queue, const struct hywait__spec *spec);
 void hywait__queue_adopt_locked(hywait_queue *queue, const struct hywait__spec *spec);
 

@@ -13,6 +13,7 @@ cl_int clDeinitLayer(void);
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/dropin/opencl/hazards.h"
 #include "tools/dropin/opencl/layer.h"
 #include "tools/dropin/settings.h"
 #include "tools/dropin/stream.h"
@@ -74,6 +75,7 @@ static bool is_hywait(const cl_icd_dispatch *beneath)
 static void start(void)
 {
     restore_layer_list();
+    hywait__work_may_be_held = user_events_are_unset;
     drop_in_start();
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         parts[i](&table);
