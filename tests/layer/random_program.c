@@ -274,12 +274,17 @@ static void *act(void *argument)
     return NULL;
 }
 
-/* Intel's runtime can deadlock by itself when several threads wait on one out-of-order queue. */
-static bool can_reorder(const struct rig *rig, size_t threads)
+static bool is_platform(const struct rig *rig, const char *name)
 {
     char platform[256];
     REQUIRE_OK(clGetPlatformInfo(rig->platform, CL_PLATFORM_NAME, sizeof platform, platform, NULL));
-    if (threads > 1 && strstr(platform, "Intel"))
+    return strstr(platform, name) != NULL;
+}
+
+/* Intel's runtime can deadlock by itself when several threads wait on one out-of-order queue. */
+static bool can_reorder(const struct rig *rig, size_t threads)
+{
+    if (threads > 1 && is_platform(rig, "Intel"))
         return false;
     cl_command_queue_properties offered = 0;
     REQUIRE_OK(
@@ -291,6 +296,9 @@ static uint64_t run_program(const struct rig *rig, uint64_t random)
 {
     struct program program = {.rig = rig, .queue_count = 1 + random_next(&random) % MAX_QUEUES};
     size_t actor_count = 1 + random_next(&random) % MAX_THREADS;
+    /* Rusticl's blocking read locks its queue, even against the thread that would release it. */
+    if (is_platform(rig, "rusticl"))
+        actor_count = 1;
     for (size_t i = 0; i < program.queue_count; i++) {
         program.in_order[i] = random_next(&random) % 4 != 0 || !can_reorder(rig, actor_count);
         program.queues[i] =

@@ -164,6 +164,6 @@ TEST_EACH(bounds, a_transfer_does_not_hide_an_oversleep, 2)
             late_ns +=
                 simulation_round((struct launch){5 * US, CL_INT_MAX, (size_t)between(1, 100000)})
                     .late_ns;
-        cr_assert_lt(late_ns, 80 * 40 * US, "%s: %.3f ms were lost", title, (double)late_ns / MS);
+        cr_assert_lt(late_ns, 80 * (40 * US), "%s: %.3f ms were lost", title, (double)late_ns / MS);
     }
 }
