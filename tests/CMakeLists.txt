@@ -35,7 +35,7 @@ set(suites_without_tsan cli estimator mailbox safety_simulated)
 string(JOIN | tests_without_tsan
   arguments/* backlog/* budgets/* grammar/* learning/* policies/* properties/* stats/*
   durations/* reader/* timing/* tune/*
-  launcher/signal_dispositions_* port/nothing_wakes_*)
+  launcher/signal_dispositions_* pressure/latency_gives_way_* port/nothing_wakes_*)
 
 # hywait_add_suite(NAME SOURCES ... LIBRARIES ...): a Criterion suite.
 function(hywait_add_suite name)
