@@ -63,6 +63,10 @@ Test(exchange, sequence_numbers_begin_again)
         server_connect(&server, (struct hywait_mailbox_config){.max_outstanding = 16});
         /* As if the last launch had served nearly 65,536. */
         hywait_mailbox *mailbox = server.mailbox;
+        REQUIRE_OK(hywait_finish(server.queue, soon(), NULL));
+        /* Those would have overwritten the opening's own requests and replies. */
+        memset(hywait__shared_slots(&mailbox->shared), 0,
+               mailbox->slot_count * sizeof(hywait__wire_slot));
         mailbox->posted = mailbox->taken = mailbox->arrived = UINT16_MAX - 4;
         mailbox->shared.wire->departure = mailbox->launches << 32 | HYWAIT__TAG(UINT16_MAX - 4U, 0);
         struct request requests[12];
