@@ -1,5 +1,6 @@
 #include "engine/core/record.h"
 
+#include "engine/core/catalogue.h"
 #include "engine/core/status.h"
 #include "engine/core/trace_hooks.h"
 #include "engine/model/sleep_cost.h"
@@ -14,6 +15,7 @@
 #define NO_WAIT_NS (100 * HYWAIT__US)      /* A cold marker may take this long on an idle queue. */
 /* After such a wait the record's time is nothing, and `hywait status` would miss its figures. */
 #define LONG_WAIT_NS (250 * HYWAIT__MS)
+#define MUCH_SPIN 12 /* A spin of more than this part of the time asleep. */
 #define FORECAST_LEEWAY 0.05
 #define GOLDEN_RATIO_32 2654435769U
 
@@ -63,7 +65,8 @@ static double cold_after(const struct hywait__outcome *outcome)
                     hywait__max(slower_ns - outcome->driver->marker_ns, 0));
 }
 
-static void update_sleep_costs(const struct hywait__outcome *outcome, int64_t ended_ns)
+static void update_sleep_costs(const struct hywait__outcome *outcome, int64_t ended_ns,
+                               const struct hywait__spec *spec)
 {
     if (outcome->deepest_sleep_ns && outcome->status == HYWAIT__COMPLETE && !outcome->notified) {
         int64_t overshoot_ns =
@@ -74,6 +77,11 @@ static void update_sleep_costs(const struct hywait__outcome *outcome, int64_t en
     if (!outcome->wakeups && outcome->cpu_ns > WORTH_A_SLEEP_NS &&
         outcome->cpu_ns < 10 * WORTH_A_SLEEP_NS)
         hywait__sleep_cost_doubt();
+    int64_t spun_ns = hywait__min(outcome->spent_ns[HYWAIT_SPIN] + outcome->spent_ns[HYWAIT_NATIVE],
+                                  outcome->cpu_ns);
+    bool by_choice = spec->policy != &hywait__spin && spec->policy != &hywait__native;
+    if (by_choice && spun_ns > WORTH_A_SLEEP_NS && spun_ns > hywait__slept_ns(outcome) / MUCH_SPIN)
+        hywait__sleep_cost_note_spin(spun_ns, spec->price);
 }
 
 /* A budget is about the program's whole loop, so it also counts the cold calls between waits. */
@@ -129,7 +137,7 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
     }
     if (outcome->final_ns - outcome->began_ns > NO_WAIT_NS)
         state->awaited_ns = outcome->final_ns;
-    update_sleep_costs(outcome, ended_ns);
+    update_sleep_costs(outcome, ended_ns, spec);
     struct hywait__lateness lateness = hywait__lateness_of(outcome, late_ns);
     hywait__tally(&state->tallies, outcome, lateness);
     if (spec->policy->learn)

@@ -11,20 +11,32 @@
 /* Reading the CPU clock is a system call, so a settled bucket does it less. */
 #define CPU_EVERY 4
 #define DOUBT 0.995F
+/*
+ * Spinning earns credit, its time over the price, which buys a halving of each cost that no sleep
+ * has confirmed meanwhile. Late sleeps are charged, so trying a slow host again costs about 1%.
+ */
+#define HALVING_CREDIT_NS 2e6F
+#define MOST_HALVINGS 10
+#define VERY_LATE_NS 250e3F
+#define LATE_CHARGE 10
+#define LEAST_CREDIT_NS (-40e6F)
 /* How far one sample of cold may reach beyond four times the usual. */
 #define COLDEST_LEAP_NS 20e3F
 #define COLD_FADE 0.995F
+#define FAR_LATER 4
 
 struct bucket {
     atomic_uint samples;
     _Atomic float cpu_ns;
     _Atomic float overshoot_ns;
     _Atomic float spread_ns;
+    atomic_uint age; /* How often credit was spent since its last sample. */
 };
 
 static struct {
     struct bucket buckets[2][BUCKETS]; /* Alone, and after a longer sleep. */
     _Atomic float cold_ns[BUCKETS];
+    _Atomic float credit_ns;
 } host;
 
 #define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
@@ -68,15 +80,23 @@ static float cold_of(int index)
     return GET(host.cold_ns[index]);
 }
 
+/* At age 1 a bucket may still be in steady use. */
+static float discount(const struct bucket *bucket)
+{
+    unsigned age = GET(bucket->age);
+    return age > 1 ? 2.0F / (float)(1U << age) : 1;
+}
+
 static struct hywait_sleep_cost measured_cost(int index, bool after_longer)
 {
     const struct bucket *bucket = nearest_known(index, after_longer);
     /* Hopeful, so that the first sleep is tried soon. */
     if (!bucket)
         return (struct hywait_sleep_cost){.cpu_ns = 4e3, .overshoot_ns = 4e3, .spread_ns = 1e3};
-    return (struct hywait_sleep_cost){.cpu_ns = fmaxf(GET(bucket->cpu_ns), 500),
-                                      .overshoot_ns = GET(bucket->overshoot_ns),
-                                      .spread_ns = GET(bucket->spread_ns),
+    float share = discount(bucket);
+    return (struct hywait_sleep_cost){.cpu_ns = fmaxf(share * GET(bucket->cpu_ns), 500),
+                                      .overshoot_ns = share * GET(bucket->overshoot_ns),
+                                      .spread_ns = share * GET(bucket->spread_ns),
                                       .cold_ns = cold_of(index)};
 }
 
@@ -110,6 +130,35 @@ static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, floa
             usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
     }
     SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
+    SET(bucket->age, 0);
+}
+
+static float delay_of(const struct bucket *bucket)
+{
+    return GET(bucket->overshoot_ns) + GET(bucket->spread_ns);
+}
+
+static void age_all(bool older)
+{
+    for (int i = 0; i < 2 * BUCKETS; i++) {
+        atomic_uint *age = &host.buckets[i % 2][i / 2].age;
+        SET(*age, older ? (unsigned)hywait__min(GET(*age) + 1, MOST_HALVINGS) : 0);
+    }
+}
+
+/* A sleep that is as dear as ever takes back the halvings. A far cheaper one starts afresh. */
+static void judge_discount(struct bucket *bucket, float overshoot_ns, float cpu_ns)
+{
+    if (overshoot_ns > VERY_LATE_NS) {
+        age_all(false);
+    } else if (discount(bucket) == 1) {
+        return;
+    } else if (2 * (overshoot_ns + cpu_ns) < delay_of(bucket) + GET(bucket->cpu_ns)) {
+        SET(bucket->samples, 1);
+        return;
+    }
+    SET(bucket->age, 0);
+    SET(host.credit_ns, fmaxf(GET(host.credit_ns) - LATE_CHARGE * overshoot_ns, LEAST_CREDIT_NS));
 }
 
 /* What is avoided is not measured, so its cost fades until it is tried again. */
@@ -119,6 +168,19 @@ static void fade_cold(void)
         SET(host.cold_ns[i], GET(host.cold_ns[i]) * COLD_FADE);
 }
 
+/* A shorter sleep is never far later than a deep one. If it seems so, that dates from a bad spell.
+ */
+static void cap_shorter(const struct bucket *deep, int index)
+{
+    for (int i = 0; i < 2 * index; i++) {
+        struct bucket *shorter = &host.buckets[i % 2][i / 2];
+        if (delay_of(shorter) > FAR_LATER * delay_of(deep)) {
+            SET(shorter->overshoot_ns, GET(deep->overshoot_ns));
+            SET(shorter->spread_ns, GET(deep->spread_ns));
+        }
+    }
+}
+
 void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sleep *sleep)
 {
     double length_ns = (double)(sleep->until_ns - sleep->from_ns);
@@ -126,7 +188,7 @@ void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sle
     bool after_longer = follows_longer(length_ns, sleep->previous_ns);
     struct bucket *bucket = &host.buckets[after_longer][index];
     unsigned samples = GET(bucket->samples);
-    bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0;
+    bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0 || discount(bucket) < 1;
     int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
     hywait__sleep(sleeper, sleep->mechanism == HYWAIT_URING, sleep->until_ns);
     sleep->woke_ns = hywait__now();
@@ -134,9 +196,12 @@ void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sle
     if (overshoot_ns < 0)
         return;
     float cpu_ns = times_cpu ? (float)(hywait__thread_cpu_ns() - cpu_before_ns) : -1;
+    judge_discount(bucket, (float)overshoot_ns, cpu_ns);
     learn(bucket, measured_cost(index, after_longer), (float)overshoot_ns, cpu_ns);
     if (samples % MEMORY == 0)
         fade_cold();
+    if (samples % MEMORY == MEMORY - 1 && length_ns > HYWAIT__SHALLOW_NS)
+        cap_shorter(bucket, index);
 }
 
 void hywait__sleep_cost_learn_cold(int64_t length_ns, int64_t cold_ns)
@@ -156,8 +221,18 @@ void hywait__sleep_cost_doubt(void)
     SET(brief->spread_ns, GET(brief->spread_ns) * DOUBT);
 }
 
+void hywait__sleep_cost_note_spin(int64_t spun_ns, double price)
+{
+    float credit_ns = GET(host.credit_ns) + (float)((double)spun_ns / price);
+    SET(host.credit_ns, credit_ns < HALVING_CREDIT_NS ? credit_ns : 0);
+    if (credit_ns >= HALVING_CREDIT_NS)
+        age_all(true);
+}
+
 void hywait__sleep_cost_forget(void)
 {
+    SET(host.credit_ns, 0);
+    age_all(false);
     for (int i = 0; i < BUCKETS; i++) {
         SET(host.buckets[0][i].samples, 0);
         SET(host.buckets[1][i].samples, 0);

@@ -33,6 +33,9 @@ void hywait__sleep_cost_learn_cold(int64_t length_ns, int64_t cold_ns);
 /* A wait spun because a sleep seemed too dear. Only a sleep can disprove that: lower the price. */
 void hywait__sleep_cost_doubt(void);
 
+/* A wait spun for much of its time. What a busy host once taught must not keep it so. */
+void hywait__sleep_cost_note_spin(int64_t spun_ns, double price);
+
 void hywait__sleep_cost_forget(void);
 
 #endif

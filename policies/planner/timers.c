@@ -24,8 +24,8 @@ double hywait__margin_ns(const struct hywait__plan *plan, double poll_ns,
         margin_ns +=
             fmin(margin_ns + at_stake * cost.overshoot_ns, (double)plan->situation->shallow_ns);
     /* However erratic the timers seem, only sleeping can show better. */
-    return fmin(margin_ns,
-                fmax((poll_ns - plan->now_ns) / 2, 3 * cost.overshoot_ns + cost.cold_ns));
+    double longest_spin_ns = plan->aims->spins ? 3 * cost.overshoot_ns + cost.cold_ns : 0;
+    return fmin(margin_ns, fmax((poll_ns - plan->now_ns) / 2, longest_spin_ns));
 }
 
 double hywait__parts(const struct hywait__plan *plan, double span_ns, double poll_ns)
@@ -63,8 +63,9 @@ struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,
     struct hywait_sleep_cost cost = hywait__cost_of(plan, gap_ns);
     bool saves = gap_ns > cost.overshoot_ns && gap_ns > cost.cpu_ns + plan->aims->price * late_ns;
     bool spins = !saves && plan->aims->spins;
-    double length_ns =
-        spins ? plan->brief.cpu_ns : fmax(gap_ns - cost.overshoot_ns, plan->brief.cpu_ns / 2);
+    /* Timers that seem later than they are must not turn a run of sleeps into a spin. */
+    double shortest_ns = fmax(gap_ns / 4, plan->brief.cpu_ns / 2);
+    double length_ns = spins ? plan->brief.cpu_ns : fmax(gap_ns - cost.overshoot_ns, shortest_ns);
     return (struct hywait_step){
         .mechanism = spins ? HYWAIT_SPIN : mechanism,
         .until_ns = situation->now_ns + (int64_t)length_ns,

@@ -1,6 +1,6 @@
 hywait_add_suite(library
   SOURCES fixture.c matrix.c waits.c arguments.c cancel.c policies.c grammar.c stats.c host.c
-          learning.c budgets.c backlog.c properties.c
+          learning.c budgets.c backlog.c properties.c schedules.c busy_host.c
   LIBRARIES test_support hywait_static m)
 
 add_executable(library_stress stress.c)

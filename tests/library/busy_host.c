@@ -1,0 +1,81 @@
+/* What a bad spell teaches about the host's sleeps must not outlast it. In simulated time. */
+#include "tests/library/fixture.h"
+
+SUITE(busy_host);
+
+static const int64_t kernels_ns[] = {300 * US, 2 * MS, 20 * MS};
+
+static struct score play_for(int64_t kernel_ns, int64_t length_ns)
+{
+    return play(steady, kernel_ns, (int)(length_ns / kernel_ns));
+}
+
+static void scale(struct simgpu_curve *curve, int64_t factor)
+{
+    for (size_t i = 0; i < curve->count; i++)
+        curve->points[i].value_ns *= factor;
+}
+
+#define SPELLS 5
+
+static void begin_spell(struct simgpu_host *host, size_t spell)
+{
+    static const double pause_chances[SPELLS] = {0.1, 0.4, 0.9};
+    host->pause_chance = pause_chances[spell];
+    host->pause_ns = 3 * MS;
+    scale(&host->overshoot, spell == 3 ? 30 : 1);
+    scale(&host->cpu, spell == 4 ? 30 : 1);
+}
+
+static double cost_ns(struct score score)
+{
+    return score.cpu_share * score.round_ns + 10 * score.late_ns;
+}
+
+TEST_EACH(busy_host, waits_are_as_cheap_again_after_a_bad_spell, COUNT_OF(kernels_ns) * SPELLS)
+{
+    int64_t kernel_ns = kernels_ns[*each / SPELLS];
+    attach_simulated("", NULL);
+    const struct simgpu_host quiet = *rig.sim->host;
+    play_for(kernel_ns, SECOND);
+    double before_ns = cost_ns(play_for(kernel_ns, 2 * SECOND));
+    begin_spell(rig.sim->host, *each % SPELLS);
+    play_for(kernel_ns, SECOND);
+    *rig.sim->host = quiet;
+    play_for(kernel_ns, 5 * SECOND);
+    double after_ns = cost_ns(play_for(kernel_ns, 2 * SECOND));
+    cr_assert_lt(after_ns, 1.4 * before_ns, "case %zu: %.0f ns a wait, and %.0f before", *each,
+                 after_ns, before_ns);
+    detach_and_close();
+}
+
+TEST_EACH(busy_host, a_program_that_starts_in_a_bad_spell_comes_to_sleep, SPELLS)
+{
+    attach_simulated("", NULL);
+    const struct simgpu_host quiet = *rig.sim->host;
+    begin_spell(rig.sim->host, *each);
+    play_for(MS, SECOND);
+    *rig.sim->host = quiet;
+    play_for(MS, 5 * SECOND);
+    CHECK_BETWEEN(play_for(MS, SECOND).cpu_share, 0, 0.1);
+    detach_and_close();
+}
+
+Test(busy_host, trying_slow_timers_again_costs_little)
+{
+    attach_simulated("coarse-timers", NULL);
+    play_for(300 * US, SECOND);
+    CHECK_BETWEEN(play_for(300 * US, 3 * SECOND).late_ns, -US, 300 * US / 50);
+    detach_and_close();
+}
+
+Test(busy_host, a_policy_that_only_sleeps_does_not_take_sleeps_too_short_to_save)
+{
+    attach_simulated("", "futex");
+    const struct simgpu_host quiet = *rig.sim->host;
+    begin_spell(rig.sim->host, 2);
+    play_for(20 * MS, SECOND);
+    *rig.sim->host = quiet;
+    CHECK_BETWEEN(play_for(20 * MS, 200 * MS).cpu_share, 0, 0.25);
+    detach_and_close();
+}
