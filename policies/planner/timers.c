@@ -64,7 +64,7 @@ struct hywait_step hywait__sleep_or_spin(const struct hywait__plan *plan,
     bool saves = gap_ns > cost.overshoot_ns && gap_ns > cost.cpu_ns + plan->aims->price * late_ns;
     bool spins = !saves && plan->aims->spins;
     /* Timers that seem later than they are must not turn a run of sleeps into a spin. */
-    double shortest_ns = fmax(gap_ns / 4, plan->brief.cpu_ns / 2);
+    double shortest_ns = fmax(plan->aims->spins ? 0 : gap_ns / 4, plan->brief.cpu_ns / 2);
     double length_ns = spins ? plan->brief.cpu_ns : fmax(gap_ns - cost.overshoot_ns, shortest_ns);
     return (struct hywait_step){
         .mechanism = spins ? HYWAIT_SPIN : mechanism,
