@@ -1,18 +1,18 @@
 #include "engine/cuda/loader.h"
 
 #include "engine/os/error.h"
+#include "engine/os/lock.h"
 #include "engine/os/process.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 #define FIND(name, suffix, ...) \
-    hywait__cu.name##suffix = (__typeof__(name##suffix) *)dlsym(driver, #name #suffix);
+    found.name##suffix = (__typeof__(name##suffix) *)dlsym(driver, #name #suffix);
 
 struct hywait__cu_calls hywait__cu;
 
-static void *_Atomic given;
+static atomic_bool has_tried;
 
 static void *open_driver(void)
 {
@@ -21,22 +21,27 @@ static void *open_driver(void)
     return beneath ? beneath() : driver;
 }
 
-static void load(void)
+/* The lookups are outside the lock: a constructor that holds the loader's own may come here too. */
+static void load(void *driver)
 {
+    static struct hywait__lock lock;
     HYWAIT__NO_CANCEL;
-    void *driver = given ? given : open_driver();
-    if (!driver)
-        return;
-    CUDA_CALLS(FIND)
-    dlerror(); /* The program must not find our misses there. */
+    struct hywait__cu_calls found = {0};
+    if (driver) {
+        CUDA_CALLS(FIND)
+        dlerror(); /* The program must not find our misses there. */
+    }
+    hywait__lock(&lock);
+    if (!has_tried)
+        hywait__cu = found;
+    has_tried = true;
+    hywait__unlock(&lock);
 }
 
 int hywait__cu_load(void *driver)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (driver)
-        given = driver;
-    pthread_once(&once, load);
+    if (!has_tried)
+        load(driver ? driver : open_driver());
     return hywait__cu.cuThreadExchangeStreamCaptureMode
                ? 0
                : hywait__fail(ELIBACC, "cannot load " HYWAIT__CU_DRIVER " of CUDA 11 or later");

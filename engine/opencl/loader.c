@@ -5,10 +5,10 @@
 #include "engine/opencl/cl.h"
 
 #include "engine/os/error.h"
+#include "engine/os/lock.h"
 #include "engine/os/process.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 #define LOADER "libOpenCL.so.1"
@@ -32,24 +32,39 @@ cl_icd_dispatch hywait__cl;
 
 static const cl_icd_dispatch *_Atomic waits = &hywait__cl;
 
+static atomic_bool has_tried;
+
+/* The lookups are outside the lock: a constructor that holds the loader's own may come here too. */
 static void load(void)
 {
-    if (hywait__cl.clFinish)
-        return;
-    /* Where the program is linked to OpenCL, we see the same functions as it does. */
+    static struct hywait__lock lock;
     HYWAIT__NO_CANCEL;
+    hywait__lock(&lock);
+    if (hywait__cl.clFinish)
+        has_tried = true;
+    hywait__unlock(&lock);
+    if (has_tried)
+        return;
+
+    /* Where the program is linked to OpenCL, we see the same functions as it does. */
     bool is_linked = dlsym(RTLD_DEFAULT, "clGetPlatformIDs") != NULL;
     void *loader = is_linked ? RTLD_DEFAULT : dlopen(LOADER, RTLD_NOW);
-    if (!is_linked && !loader)
-        return;
-#define FIND(name) hywait__cl.name = (__typeof__(hywait__cl.name))dlsym(loader, #name);
-    CALLS(FIND)
+    cl_icd_dispatch found = {0};
+#define FIND(name) found.name = (__typeof__(found.name))dlsym(loader, #name);
+    if (is_linked || loader) {
+        CALLS(FIND)
+    }
+    hywait__lock(&lock);
+    if (!has_tried)
+        hywait__cl = found;
+    has_tried = true;
+    hywait__unlock(&lock);
 }
 
 int hywait__cl_load(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    if (!has_tried)
+        load();
     return hywait__cl.clFinish ? 0 : hywait__fail(ELIBACC, "cannot load " LOADER);
 }
 

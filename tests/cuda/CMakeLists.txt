@@ -45,13 +45,28 @@ target_link_options(cuda_bystander PRIVATE LINKER:-soname,libcuda.so.1)
 set_target_properties(cuda_bystander PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
+add_library(cuda_namesake SHARED namesake.c)
+add_library(cuda_namesake_lazy MODULE namesake_user.c)
+add_library(cuda_namesake_eager MODULE namesake_user.c)
+add_executable(cuda_namesake_user namesake_user.c)
+target_link_options(cuda_namesake_lazy PRIVATE LINKER:-z,lazy)
+target_link_options(cuda_namesake_eager PRIVATE LINKER:-z,now)
+foreach(user cuda_namesake_lazy cuda_namesake_eager cuda_namesake_user)
+  target_link_libraries(${user} PRIVATE cuda_namesake)
+endforeach()
+add_library(cuda_early_caller MODULE early_caller.c)
+target_link_libraries(cuda_early_caller PRIVATE simcuda Threads::Threads)
+set_target_properties(cuda_namesake_lazy cuda_namesake_eager cuda_early_caller PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 hywait_add_suite(cuda_process LIBRARIES PkgConfig::JANSSON
   SOURCES process_test.c ${PROJECT_SOURCE_DIR}/tests/layer/shell.c)
 target_compile_definitions(test_cuda_process PRIVATE HYWAIT_PATH="$<TARGET_FILE:hywait_cli>"
   LAYER_PATH="$<TARGET_FILE:hywait_layer>" SIMGPU_PATH="$<TARGET_FILE:simgpu>"
   PROGRAMS_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" PRELOAD_PATH="$<TARGET_FILE:hywait_preload>"
   SIMCUDA_FOLDER="$<TARGET_FILE_DIR:simcuda>")
-add_dependencies(test_cuda_process hywait_cli simcuda cuda_subject cuda_opener cuda_bystander)
+add_dependencies(test_cuda_process hywait_cli simcuda cuda_subject cuda_opener cuda_bystander
+  cuda_namesake_lazy cuda_namesake_eager cuda_namesake_user cuda_early_caller)
 
 hywait_add_suite(cuda_late_calls SOURCES late_calls_test.c ${fixture} $<TARGET_OBJECTS:hywait_layer>
   LIBRARIES hywait_engine hywait_common simcuda test_support ${CMAKE_DL_LIBS})

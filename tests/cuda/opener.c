@@ -1,7 +1,7 @@
 /*
  * Opens libraries, and prints what a program can see of that. Its RUNPATH is the folder "own"
- * beside it. Usage: opener STEP..., each of open=NAME, global=NAME, peek=NAME, close, find=SYMBOL,
- * default=SYMBOL and home=SYMBOL.
+ * beside it. Usage: opener STEP..., each of open=NAME, lazy=NAME, global=NAME, peek=NAME,
+ * close, find=SYMBOL, default=SYMBOL and home=SYMBOL.
  */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -18,6 +18,8 @@ static const void *take_step(const char *verb, const char *name)
 {
     if (strcmp(verb, "open") == 0)
         return open_with(name, 0);
+    if (strcmp(verb, "lazy") == 0)
+        return library = dlopen(name, RTLD_LAZY);
     if (strcmp(verb, "global") == 0)
         return open_with(name, RTLD_GLOBAL);
     if (strcmp(verb, "peek") == 0)

@@ -106,7 +106,7 @@ static const char *compare_opener(const char *setting, const char *steps)
 {
     return assert_exit(shell("mkdir -p own; cp \"$BIN/cuda_opener\" .; %s\n"
                              "./cuda_opener %s >stock\n"
-                             "LD_PRELOAD=$PRELOAD ./cuda_opener %s >ours\n"
+                             "LD_PRELOAD=$PRELOAD timeout 60 ./cuda_opener %s >ours\n"
                              "diff stock ours && cat ours",
                              setting, steps, steps),
                        0)
@@ -151,4 +151,20 @@ Test(hook, an_older_driver_is_not_given_a_newer_ones_call)
         compare_opener("cp \"$BIN/libcuda_bystander.so\" own/libcuda.so.1; unset LD_LIBRARY_PATH",
                        "open=libcuda.so.1 find=cuCtxSynchronize_v2");
     assert_contains(seen, "find cuCtxSynchronize_v2: no");
+}
+
+#define OWN_NAMES "pointer unset, weak name unset\nfunction gives 4321\ndriver gives 3\n"
+
+Test(hook, a_library_keeps_its_own_names_though_the_driver_has_them_too)
+{
+    assert_contains(compare_opener("", "lazy=\"$BIN/libcuda_namesake_lazy.so\""), OWN_NAMES);
+    assert_contains(compare_opener("", "open=\"$BIN/libcuda_namesake_eager.so\""), OWN_NAMES);
+    assert_contains(compare_opener("", "global=\"$BIN/libcuda_namesake_eager.so\""), OWN_NAMES);
+    assert_contains(assert_silent(shell("LD_PRELOAD=$PRELOAD \"$BIN/cuda_namesake_user\""))->out,
+                    OWN_NAMES);
+}
+
+Test(hook, a_constructor_may_wait_for_a_thread_that_calls_the_driver)
+{
+    assert_contains(compare_opener("", "open=\"$BIN/libcuda_early_caller.so\""), "thread gives 3");
 }

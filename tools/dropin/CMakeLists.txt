@@ -31,9 +31,10 @@ target_link_libraries(hywait_platforms PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(hywait_platforms PROPERTIES OUTPUT_NAME hywait-platforms)
 
 # Its dlopen must end in a jump, and it goes into programs that have no sanitizer.
-add_library(hywait_preload SHARED cuda/preload/preload.c)
+add_library(hywait_preload SHARED cuda/preload/preload.c cuda/preload/rebind.c)
 target_include_directories(hywait_preload PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_options(hywait_preload PRIVATE -O2 -foptimize-sibling-calls -fno-sanitize=all)
+target_compile_options(hywait_preload PRIVATE -O2 -foptimize-sibling-calls -fno-lto
+  -fno-sanitize=all)
 target_link_options(hywait_preload PRIVATE -fno-sanitize=all LINKER:-z,now)
 target_link_libraries(hywait_preload PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(hywait_preload PROPERTIES OUTPUT_NAME hywait-preload)

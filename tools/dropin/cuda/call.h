@@ -58,7 +58,13 @@ call_handler copy_unified, copy_to_host, copy_to_device, copy_from_array, copy_t
     copy_3d, free_memory;
 /* kernels.c */
 call_handler launch_kernel, launch_configured, launch_graph, unload_kernels;
-void kernels_start(void *driver);
+/* A launch takes a CUfunction or a CUkernel, and each has its own calls. Old drivers have none. */
+struct kernel_calls {
+    __typeof__(cuFuncGetName) *name;
+    __typeof__(cuFuncGetParamInfo) *parameter;
+};
+struct kernel_calls kernels_look_up(void *driver); /* For a CUkernel. */
+void kernels_start(struct kernel_calls looked_up);
 void kernels_forget(void);
 /* events.c */
 call_handler create_event, destroy_event, record_event, synchronize_event, query_event;

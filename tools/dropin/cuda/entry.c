@@ -1,7 +1,5 @@
 /* The wrappers, and the two ways in which a program gets them: by name, and from the driver. */
 #include <dlfcn.h>
-#include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -40,37 +38,51 @@ static CUresult get_proc_address(const struct call *call)
     return result;
 }
 
-static void *_Atomic driver;
+static atomic_bool has_started;
 static bool is_ready;
 
-static void start(void)
+static void fill_table(const word_function *found)
 {
-    HYWAIT__NO_CANCEL;
-    int program_errno = errno;
-    drop_in_start();
-    is_ready = hywait__cu_load(driver) == 0;
-    if (!is_ready)
-        hywait__notice("CUDA is left to the driver: %s", hywait_last_error());
-    for (struct wrapped *each = table; each < table + WRAPPED_COUNT; each++) {
+    for (size_t i = 0; i < WRAPPED_COUNT; i++) {
         char name[64];
-        snprintf(name, sizeof name, "(%.*s)", (int)strcspn(each->name, "_"), each->name);
-        each->work_name = hywait__intern(name);
-        bool is_needed = !strstr(each->name, "Query") || own_waits_are_watched();
-        each->real = !is_needed ? NULL : (word_function)dlsym(driver, each->name);
+        snprintf(name, sizeof name, "(%.*s)", (int)strcspn(table[i].name, "_"), table[i].name);
+        table[i].work_name = hywait__intern(name);
+        bool is_needed = !strstr(table[i].name, "Query") || own_waits_are_watched();
+        table[i].real = is_needed ? found[i] : NULL;
     }
-    kernels_start(driver);
-    streams_start();
-    dlerror();
-    errno = program_errno;
+}
+
+/* The lookups are outside the lock: a constructor that holds the loader's own may come here too. */
+static void start(void *driver)
+{
+    static struct hywait__lock lock;
+    HYWAIT__NO_CANCEL;
+    bool is_loaded = hywait__cu_load(driver) == 0;
+    word_function found[WRAPPED_COUNT];
+    for (size_t i = 0; i < WRAPPED_COUNT; i++)
+        found[i] = (word_function)dlsym(driver, table[i].name);
+    struct kernel_calls kernel_calls = kernels_look_up(driver);
+    drop_in_start();
+
+    hywait__lock(&lock);
+    if (!has_started) {
+        if (!is_loaded)
+            hywait__notice("CUDA is left to the driver: %s", hywait_last_error());
+        fill_table(found);
+        kernels_start(kernel_calls);
+        streams_start();
+        is_ready = is_loaded;
+        has_started = true;
+    }
+    hywait__unlock(&lock);
 }
 
 __attribute__((visibility("default"))) wrap_function hywait_cuda_wrap;
 
-word_function hywait_cuda_wrap(void *real_driver, const char *name)
+word_function hywait_cuda_wrap(void *driver, const char *name)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    driver = real_driver;
-    pthread_once(&once, start);
+    if (!has_started)
+        start(driver);
     for (size_t i = 0; is_ready && i < WRAPPED_COUNT; i++)
         if (table[i].real && strcmp(table[i].name, name) == 0)
             return table[i].wrapper;

@@ -14,23 +14,23 @@ struct kernel {
     _Atomic uint32_t narrow, wide; /* A bit for each parameter of four bytes, and of eight. */
 };
 
-/* A launch takes a CUfunction or a CUkernel, and each has its own calls. Old drivers have none. */
-static struct kernel_calls {
-    __typeof__(cuFuncGetName) *name;
-    __typeof__(cuFuncGetParamInfo) *parameter;
-} calls_by_kind[2];
-
+static struct kernel_calls calls_by_kind[2];
 static struct hywait__map kernels;
 static struct hywait__lock lock;
 static atomic_uint generation = 1; /* An unloaded kernel's handle may be given to another. */
 
-void kernels_start(void *driver)
+struct kernel_calls kernels_look_up(void *driver)
+{
+    return (struct kernel_calls){
+        (__typeof__(cuFuncGetName) *)dlsym(driver, "cuKernelGetName"),
+        (__typeof__(cuFuncGetParamInfo) *)dlsym(driver, "cuKernelGetParamInfo")};
+}
+
+void kernels_start(struct kernel_calls looked_up)
 {
     calls_by_kind[0] =
         (struct kernel_calls){hywait__cu.cuFuncGetName, hywait__cu.cuFuncGetParamInfo};
-    calls_by_kind[1] = (struct kernel_calls){
-        (__typeof__(cuFuncGetName) *)dlsym(driver, "cuKernelGetName"),
-        (__typeof__(cuFuncGetParamInfo) *)dlsym(driver, "cuKernelGetParamInfo")};
+    calls_by_kind[1] = looked_up;
 }
 
 void kernels_forget(void)

@@ -6,48 +6,24 @@
  * name, as the runtime does, is given an empty library that depends on this one and then on the
  * driver; so dlsym finds the stubs first, and all else in the driver.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "engine/cuda/loader.h"
 #include "tools/common/modules.h"
+#include "tools/dropin/cuda/preload/libraries.h"
 #include "tools/dropin/cuda/wrapped.h"
 
-#define EXPORT __attribute__((visibility("default")))
-#define DRIVER_STEM "libcuda.so"
-
-typedef void *dlopen_function(const char *name, int flags);
-
-static dlopen_function *next_dlopen(void)
+dlopen_function *next_dlopen(void)
 {
     static dlopen_function *_Atomic next;
     if (!next)
         next = (dlopen_function *)dlsym(RTLD_NEXT, "dlopen");
     return next;
-}
-
-static const char *file_name(const char *path)
-{
-    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static struct link_map *library_at(const void *address)
-{
-    struct link_map *library = NULL;
-    return dladdr1(address, &(Dl_info){0}, (void **)&library, RTLD_DL_LINKMAP) ? library : NULL;
 }
 
 /* Gives its path too, which lasts, or NULL after a warning. */
@@ -81,33 +57,56 @@ static int no_such_call(WORD_PARAMETERS)
     return CUDA_ERROR_NOT_FOUND;
 }
 
-static word_function bind(word_function _Atomic *slot, const char *name)
+#define NUMBER(name, ...) NUMBER_##name,
+enum {
+    EXPORTED_CALLS(NUMBER) STUB_COUNT
+};
+
+#define NAME(name, ...) #name,
+const char *const stub_names[] = {EXPORTED_CALLS(NAME) NULL};
+static word_function _Atomic targets[STUB_COUNT];
+
+/* All at once, as it takes the loader's lock, which a thread that waits for this one may hold. */
+static void bind_all(void *driver)
 {
     static atomic_bool lacks_layer;
-    int program_errno = errno;
     const char *path;
-    void *driver = hywait_preload_driver();
-    void *layer = driver && !lacks_layer ? open_module(MODULE_LAYER, &path) : NULL;
-    if (driver && !layer)
-        lacks_layer = true;
+    void *layer = lacks_layer ? NULL : open_module(MODULE_LAYER, &path);
+    lacks_layer = !layer;
     wrap_function *wrap = layer ? (wrap_function *)dlsym(layer, WRAP_FUNCTION) : NULL;
-    word_function found = wrap ? wrap(driver, name) : NULL;
-    if (!found)
-        found = (word_function)dlsym(driver ? driver : RTLD_NEXT, name);
-    *slot = found;
+    for (int i = 0; i < STUB_COUNT; i++) {
+        word_function found = wrap ? wrap(driver, stub_names[i]) : NULL;
+        found = found ? found : (word_function)dlsym(driver, stub_names[i]);
+        targets[i] = found ? found : no_such_call;
+    }
+}
+
+/* With no driver yet, another library's function of this name may be about to load it. */
+static word_function bind(int number)
+{
+    int program_errno = errno;
+    void *driver = hywait_preload_driver();
+    if (driver)
+        bind_all(driver);
+    word_function found =
+        driver ? targets[number] : (word_function)dlsym(RTLD_NEXT, stub_names[number]);
+    dlerror(); /* The program must not find our misses there. */
     errno = program_errno;
     return found ? found : no_such_call;
 }
 
-/* Each has a name of its own in C, as the driver's header declares the exported one. */
-#define STUB(name, ...)                                              \
-    EXPORT int stub_##name(WORD_PARAMETERS) __asm__(#name);          \
-    int stub_##name(WORD_PARAMETERS)                                 \
-    {                                                                \
-        static word_function _Atomic slot;                           \
-        word_function known = slot;                                  \
-        return (known ? known : bind(&slot, #name))(WORD_ARGUMENTS); \
-    }
+/*
+ * The exported name has no size, so a program's copy of a variable of that name starts as zero.
+ * The assembler would take a plain 0 to mean the stub's own size.
+ */
+#define STUB(name, ...)                                                                 \
+    __attribute__((used)) static int stub_##name(WORD_PARAMETERS)                       \
+    {                                                                                   \
+        word_function known = targets[NUMBER_##name];                                   \
+        return (known ? known : bind(NUMBER_##name))(WORD_ARGUMENTS);                   \
+    }                                                                                   \
+    __asm__(".globl " #name "; .set " #name ", stub_" #name "; .size " #name ", " #name \
+            " - stub_" #name);
 EXPORTED_CALLS(STUB)
 
 /* The first folder of the library's search path that has the file, to be freed; or NULL. */
@@ -154,8 +153,8 @@ __attribute__((noinline)) static const char *redirect(const char *name, int flag
 {
     struct link_map *caller = library_at(call_site);
     /* NVIDIA's other drivers, OpenCL's among them, build on CUDA's. */
-    if (caller && (starts_with(file_name(caller->l_name), "libnvidia-") ||
-                   starts_with(file_name(caller->l_name), DRIVER_STEM)))
+    if (caller &&
+        (starts_with(file_name(caller->l_name), "libnvidia-") || names_driver(caller->l_name)))
         return NULL;
     void *driver = open_as_caller_would(caller, name, flags);
     const char *front = NULL;
@@ -167,9 +166,8 @@ __attribute__((noinline)) static const char *redirect(const char *name, int flag
 /* The loader searches the rpath of whoever called it, so this must end in a jump, not a call. */
 EXPORT void *dlopen(const char *file, int mode)
 {
-    const char *front = file && starts_with(file_name(file), DRIVER_STEM)
-                            ? redirect(file, mode, __builtin_return_address(0))
-                            : NULL;
+    const char *front =
+        file && names_driver(file) ? redirect(file, mode, __builtin_return_address(0)) : NULL;
     return next_dlopen()(front ? front : file, mode);
 }
 

@@ -1,0 +1,25 @@
+/*
+ * A library that loads the driver itself, and has names of its own that are also the driver's: a
+ * pointer and a function.
+ */
+#include "tests/cuda/namesake.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+int (*cuStreamSynchronize)(void *stream);
+
+static void *find(const char *name)
+{
+    return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+}
+
+int cuCtxSynchronize(void)
+{
+    return find("cuCtxSynchronize") ? OWN_RESULT : 0;
+}
+
+void load_driver(void)
+{
+    cuStreamSynchronize = (int (*)(void *))find("cuStreamSynchronize");
+}
