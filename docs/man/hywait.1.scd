@@ -185,7 +185,9 @@ Measures hywait beside the driver's own wait and other ways of waiting.
 
 *HYWAIT_STATUS*
 	With *off*, a process is hidden from *status*, *set* and *trace*, and keeps no
-	descriptor for them.
+	descriptor for them. With *sealed*, the file behind that descriptor is one that
+	not even root can truncate, also under a seccomp filter. The filter must then
+	not kill for *memfd_create*(2).
 
 *OPENCL_LAYERS*
 	Set it to the path of _libhywait-layer.so_, in the _hywait_ folder beside

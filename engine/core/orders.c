@@ -55,7 +55,7 @@ static int start_trace(int64_t length_ns, uint64_t *inode)
 {
     HYWAIT__NO_CANCEL;
     struct stat file;
-    int fd = hywait__open_nameless_file();
+    int fd = hywait__open_nameless_file(S_IRUSR | S_IWUSR, false);
     if (fd < 0)
         return errno;
     char path[32];

@@ -56,7 +56,7 @@ static void share_page(void)
     hywait__lock(&lock);
     hywait__page->is_drop_in = hywait__is_drop_in();
     if (!hywait__os_is_simulated() && !(text && hywait__is_switch(text, false)))
-        hywait__page_share();
+        hywait__page_share(text && hywait__is_word(text, "sealed"));
     hywait__unlock(&lock);
 }
 

@@ -75,18 +75,23 @@ static inline char *hywait__trim(char *text)
     return text;
 }
 
+/* Whatever its case, and the spaces around it. */
+static inline bool hywait__is_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+    text += strspn(text, HYWAIT__SPACES);
+    return strncasecmp(text, word, length) == 0 &&
+           !text[length + strspn(text + length, HYWAIT__SPACES)];
+}
+
 /* Whether the text is one of the usual words for on, or for off. */
 static inline bool hywait__is_switch(const char *text, bool on)
 {
     static const char *const words[][2] = {
         {"0", "1"}, {"off", "on"}, {"no", "yes"}, {"false", "true"}};
-    text += strspn(text, HYWAIT__SPACES);
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        size_t length = strlen(words[i][on]);
-        if (strncasecmp(text, words[i][on], length) == 0 &&
-            !text[length + strspn(text + length, HYWAIT__SPACES)])
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (hywait__is_word(text, words[i][on]))
             return true;
-    }
     return false;
 }
 

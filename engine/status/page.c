@@ -22,14 +22,14 @@ static bool has_tried;
 static int descriptor = -1;
 static struct stat identity;
 
-int hywait__open_nameless_file(void)
+int hywait__open_nameless_file(mode_t mode, bool insists_on_memfd)
 {
     /* Hardened services are often killed for memfd_create, but never for open. */
-    int fd = hywait__is_sandboxed()
+    int fd = !insists_on_memfd && hywait__is_sandboxed()
                  ? -1
                  : memfd_create(HYWAIT__MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
-        fd = open(HYWAIT__TMPFILE_FOLDER, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+        fd = open(HYWAIT__TMPFILE_FOLDER, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     return hywait__above_stdio(fd);
 }
 
@@ -39,7 +39,7 @@ static bool limit_allows(unsigned resource, rlim_t amount)
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur >= amount;
 }
 
-void hywait__page_share(void)
+void hywait__page_share(bool must_be_sealed)
 {
     const size_t size = sizeof private_page;
     if (has_tried)
@@ -48,20 +48,21 @@ void hywait__page_share(void)
     if (!limit_allows(RLIMIT_FSIZE, size) || !limit_allows(RLIMIT_NOFILE, LEAST_DESCRIPTORS))
         return;
     HYWAIT__NO_CANCEL;
-    int fd = hywait__open_nameless_file();
+    int fd = hywait__open_nameless_file(HYWAIT__PAGE_MODE, must_be_sealed);
     if (fd < 0)
         return;
     private_page.magic = HYWAIT__PAGE_MAGIC;
     hywait__this_program(&private_page.program);
     /* Once every byte is written, a full file system cannot fault a store. */
-    void *shared = write(fd, &private_page, size) == (ssize_t)size && fstat(fd, &identity) == 0
+    bool is_whole = write(fd, &private_page, size) == (ssize_t)size && fstat(fd, &identity) == 0;
+    bool is_sealed = fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    void *shared = is_whole && (is_sealed || !must_be_sealed)
                        ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                        : MAP_FAILED;
     if (shared == MAP_FAILED) {
         close(fd);
         return;
     }
-    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
     descriptor = fd;
     hywait__page = shared;
 }

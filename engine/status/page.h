@@ -4,16 +4,22 @@
  * It lies in a file with no name, which the commands open through /proc/PID/fd. So the kernel
  * admits only the process's own user and root, and nothing can be planted or left behind. The
  * process reads nothing from it but counts to add to, and orders, which carry a checksum.
+ *
+ * If the file were cut short, the process would die of SIGBUS. So a memfd is sealed, and the file
+ * that stands in for it under a seccomp filter is read-only, which stops all but root.
  */
 #ifndef HYWAIT_ENGINE_STATUS_PAGE_H
 #define HYWAIT_ENGINE_STATUS_PAGE_H
 
 #include "engine/os/os.h"
 
+#include <sys/types.h>
+
 /* The last byte is the layout's version. */
 #define HYWAIT__PAGE_MAGIC UINT64_C(0x6879776169745001)
 #define HYWAIT__PAGE_ROWS 65
 #define HYWAIT__PAGE_ORDERS 16
+#define HYWAIT__PAGE_MODE 0400 /* A command lifts it for as long as it takes to open the file. */
 #define HYWAIT__NAME_BYTES 128
 
 /* The first row counts the queues that are gone, that found no row, or that are not attached. */
@@ -94,7 +100,7 @@ struct hywait__page {
 extern __attribute__((visibility("hidden"))) struct hywait__page *_Atomic hywait__page;
 
 /* Tries, once in each process, to move the page into a file. Calls must not overlap. */
-void hywait__page_share(void);
+void hywait__page_share(bool must_be_sealed);
 
 /* In a forked child: goes back to an empty private page. */
 void hywait__page_leave_to_parent(void);
@@ -103,8 +109,8 @@ void hywait__page_leave_to_parent(void);
 #define HYWAIT__MEMFD_NAME "hywait"
 #define HYWAIT__TMPFILE_FOLDER "/dev/shm"
 
-/* Gives a descriptor, or -1 with errno. */
-int hywait__open_nameless_file(void);
+/* Gives a descriptor, or -1 with errno. The mode is for a file that is not a memfd. */
+int hywait__open_nameless_file(mode_t mode, bool insists_on_memfd);
 
 uint64_t hywait__order_checksum(const struct hywait__order *order);
 

@@ -4,6 +4,7 @@
  */
 #include <hywait/hywait.h>
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -194,17 +195,33 @@ static void fork_late(long count)
     work(queue, HANG_SECONDS * SECOND / KERNEL_NS);
 }
 
-static void forbid_memory_files(long count)
+static void filter_memory_files(unsigned action)
 {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_memfd_create, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+        BPF_STMT(BPF_RET | BPF_K, action), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
     REQUIRE_OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     REQUIRE_OK(
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(code), code}));
+}
+
+static void forbid_memory_files(long count)
+{
+    filter_memory_files(SECCOMP_RET_KILL_PROCESS);
     serve(count);
+}
+
+static void refuse_memory_files(long count)
+{
+    filter_memory_files(SECCOMP_RET_ERRNO | EPERM);
+    work_in_steps(count);
+}
+
+static void allow_memory_files(long count)
+{
+    filter_memory_files(SECCOMP_RET_ALLOW);
+    work_in_steps(count);
 }
 
 static struct sigaction earlier;
@@ -244,6 +261,8 @@ int main(int argc, char **argv)
                   {"workers", fork_workers},
                   {"late-fork", fork_late},
                   {"sandboxed", forbid_memory_files},
+                  {"refusing-filter", refuse_memory_files},
+                  {"mild-filter", allow_memory_files},
                   {"handler", handle_termination}};
     alarm(HANG_SECONDS);
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {

@@ -37,9 +37,11 @@ SUMS = [
 # A busy machine could hide from hywait that the simulated driver spins.
 SLEEPING = "futex,driver-wait=spins"
 
+HAS_TWO_USERS = (
+    os.geteuid() == 0 and subprocess.run(["test", "-x", HYWAIT], user=NOBODY).returncode == 0
+)
 as_two_users = unittest.skipUnless(
-    os.geteuid() == 0 and subprocess.run(["test", "-x", HYWAIT], user=NOBODY).returncode == 0,
-    "it needs root, and a build that another user can reach",
+    HAS_TWO_USERS, "it needs root, and a build that another user can reach"
 )
 
 
@@ -162,6 +164,10 @@ class Case(unittest.TestCase):
             if re.match("/memfd:hywait|/dev/shm/#", os.readlink(path))
         ]
         return page
+
+    def open_to_damage(self, process):
+        self.page_of(process).chmod(0o600)
+        return open(self.page_of(process), "r+b", buffering=0)
 
 
 class Recipe(Case):
@@ -443,10 +449,33 @@ class Guest(Case):
             self.skipTest("under a seccomp filter the page is not sealed")
         self.assertRaises(PermissionError, os.truncate, page, 0)
 
+    @unittest.skipIf(os.geteuid() == 0 and not HAS_TWO_USERS, "root may write to any file")
+    def test_under_a_filter_its_user_can_change_the_page_but_not_cut_it_short(self):
+        user = NOBODY if HAS_TWO_USERS else None
+        job = self.start("sandboxed", options={"user": user})
+        for policy in "power", "futex":
+            for accident in ': >"$0"', 'truncate -s 0 "$0"':
+                line = ["sh", "-c", accident, self.page_of(job)]
+                done = subprocess.run(line, user=user, capture_output=True, env={})
+                self.assertIn(b"Permission denied", done.stderr)
+            self.hywait("set", job.pid, policy, user=user)
+            until(lambda: self.policies(job) == [policy] * 2)
+        self.hywait("trace", job.pid, "/dev/null", "--seconds=0.5", "--force", user=user)
+
+    def test_under_a_filter_the_page_is_sealed_on_request_or_not_made(self):
+        job = self.start("mild-filter", HYWAIT_STATUS=" Sealed")
+        self.assertRaises(PermissionError, os.truncate, self.page_of(job), 0)
+        self.hywait("set", job.pid, "power")
+        self.step(job)
+        self.assertEqual(self.policies(job), ["power"])
+        job = self.start("refusing-filter", HYWAIT_STATUS="sealed")
+        self.assertIn("no queue", self.hywait("status", job.pid, status=1).stderr)
+        self.step(job)
+
     def test_damage_harms_neither_the_program_nor_the_commands(self):
         job = self.start("steps", 2, HYWAIT_POLICY=SLEEPING, HYWAIT_REPORT="report.json")
         chance, fillers = random.Random(1), [b"\xff", b"\x7f", b"\x80", b"\0"] + [None] * 8
-        with open(self.page_of(job), "r+b", buffering=0) as page:
+        with self.open_to_damage(job) as page:
             magic, size = page.read(8), len(page.read())
             for filler in fillers:
                 page.seek(0)
@@ -466,7 +495,7 @@ class Guest(Case):
     def test_an_order_that_is_damaged_is_not_obeyed(self):
         job = self.start("steps")
         self.hywait("set", job.pid, "power")
-        with open(self.page_of(job), "r+b", buffering=0) as page:
+        with self.open_to_damage(job) as page:
             page.seek(page.read().index(b"power"))
             page.write(b"futex")
         self.step(job)

@@ -36,8 +36,15 @@ static DIR *open_descriptors(pid_t pid)
     return opendir(path);
 }
 
+static int reopen(int fd, int flags)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return open(path, flags | O_CLOEXEC | O_NONBLOCK);
+}
+
 /* Opens the next of a process's files that have no name, or gives -1 after the last. */
-static int open_next(DIR *descriptors, int flags, struct stat *file)
+static int open_next(DIR *descriptors, struct stat *file)
 {
     for (struct dirent *entry; (entry = readdir(descriptors));) {
         char text[64] = "";
@@ -49,9 +56,8 @@ static int open_next(DIR *descriptors, int flags, struct stat *file)
         int held = openat(dirfd(descriptors), entry->d_name, O_PATH | O_CLOEXEC);
         if (held < 0)
             continue;
-        snprintf(text, sizeof text, "/proc/self/fd/%d", held);
         int fd = fstat(held, file) == 0 && S_ISREG(file->st_mode) && file->st_nlink == 0
-                     ? open(text, flags | O_CLOEXEC | O_NONBLOCK)
+                     ? reopen(held, O_RDONLY)
                      : -1;
         close(held);
         if (fd >= 0)
@@ -60,14 +66,14 @@ static int open_next(DIR *descriptors, int flags, struct stat *file)
     return -1;
 }
 
-int page_open_file(pid_t pid, ino_t inode, int flags)
+int page_open_file(pid_t pid, ino_t inode)
 {
     DIR *descriptors = open_descriptors(pid);
     if (!descriptors)
         return -1;
     struct stat file;
     int fd;
-    while ((fd = open_next(descriptors, flags, &file)) >= 0 && file.st_ino != inode)
+    while ((fd = open_next(descriptors, &file)) >= 0 && file.st_ino != inode)
         close(fd);
     closedir(descriptors);
     return fd;
@@ -115,7 +121,7 @@ static bool read_page(int fd, struct hywait__page *page)
 
 bool page_refresh(struct found *found)
 {
-    int fd = page_open_file(found->pid, found->inode, O_RDONLY);
+    int fd = page_open_file(found->pid, found->inode);
     bool is_read = fd >= 0 && read_page(fd, &found->page);
     if (fd >= 0)
         close(fd);
@@ -150,7 +156,7 @@ static int add_pages_of(pid_t pid, const struct hywait__selector *program, struc
     if (!descriptors)
         return errno;
     struct stat file;
-    for (int fd; (fd = open_next(descriptors, O_RDONLY, &file)) >= 0; close(fd)) {
+    for (int fd; (fd = open_next(descriptors, &file)) >= 0; close(fd)) {
         struct found *found = aligned_alloc(_Alignof(struct found), sizeof *found);
         if (!found)
             error(EXIT_FAILURE, ENOMEM, "cannot list the processes");
@@ -255,18 +261,41 @@ void pages_free(struct found *list)
     }
 }
 
+/* Gives a descriptor that can write and holds the lock, or a negative errno. */
+static int try_lock(int reader)
+{
+    int fd = reopen(reader, O_RDWR);
+    bool is_lifted = fd < 0 && errno == EACCES && fchmod(reader, HYWAIT__PAGE_MODE | S_IWUSR) == 0;
+    if (is_lifted)
+        fd = reopen(reader, O_RDWR);
+    /* Another command may have put the mode back in between. */
+    int cause = is_lifted && errno == EACCES ? EWOULDBLOCK : errno;
+    if (is_lifted)
+        fchmod(reader, HYWAIT__PAGE_MODE);
+    if (fd < 0)
+        return -cause;
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return fd;
+    close(fd);
+    return -EWOULDBLOCK;
+}
+
 int page_begin_orders(struct found *found)
 {
-    int fd = page_open_file(found->pid, found->inode, O_RDWR);
+    int reader = page_open_file(found->pid, found->inode), fd = -ESRCH;
     int64_t deadline_ns = hywait_after(LOCK_PATIENCE_NS);
-    bool is_locked = false;
-    while (fd >= 0 && !(is_locked = flock(fd, LOCK_EX | LOCK_NB) == 0) &&
-           hywait__now() < deadline_ns)
+    while (reader >= 0 && (fd = try_lock(reader)) == -EWOULDBLOCK && hywait__now() < deadline_ns)
         page_pause();
-    if (is_locked && read_page(fd, &found->page))
+    if (reader >= 0)
+        close(reader);
+    if (fd >= 0 && read_page(fd, &found->page))
         return fd;
-    error(0, 0, "%s %s", found->label,
-          fd >= 0 && !is_locked ? "is being changed by another command" : "has gone");
+    if (fd == -EWOULDBLOCK)
+        error(0, 0, "%s is being changed by another command", found->label);
+    else if (fd >= 0 || fd == -ESRCH)
+        error(0, 0, "%s has gone", found->label);
+    else
+        error(0, -fd, "cannot write to %s", found->label);
     if (fd >= 0)
         close(fd);
     return -1;

@@ -27,8 +27,8 @@ struct found {
 struct found *pages_find(const char *target);
 void pages_free(struct found *list);
 
-/* Opens one of the process's files that have no name, or gives -1. */
-int page_open_file(pid_t pid, ino_t inode, int flags);
+/* Opens one of the process's files that have no name for reading, or gives -1. */
+int page_open_file(pid_t pid, ino_t inode);
 
 /* Reads the page again. False if the process has gone. */
 bool page_refresh(struct found *found);

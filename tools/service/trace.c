@@ -104,9 +104,8 @@ static int start(struct found *found, int64_t length_ns)
         page_pause();
     /* That reading may have had the serial, but not yet the rest of the answer. */
     bool has_answered = page->trace_serial == serial && (is_there = page_refresh(found));
-    int fd = has_answered && !page->trace_error
-                 ? page_open_file(found->pid, page->trace_inode, O_RDONLY)
-                 : -1;
+    int fd =
+        has_answered && !page->trace_error ? page_open_file(found->pid, page->trace_inode) : -1;
     if (is_there && !has_answered) {
         if (page->trace_order.serial == serial)
             order_trace(found, 0);
