@@ -10,11 +10,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/support/rig.h"
@@ -236,12 +238,62 @@ static void pass_on(int number)
 
 static void handle_termination(long count)
 {
-    rig = rig_open("");
     REQUIRE_OK(sigaction(SIGTERM, &(struct sigaction){.sa_handler = pass_on}, &earlier));
     say_ready();
     while (!was_told_to_end)
         rig_sleep(MS);
     work(rig.queue, count);
+}
+
+static void handle_termination_late(long count)
+{
+    rig = rig_open("");
+    work(rig.queue, 1);
+    handle_termination(count - 1);
+}
+
+static void require_default_termination(void)
+{
+    REQUIRE_OK(sigaction(SIGTERM, NULL, &earlier));
+    REQUIRE(earlier.sa_handler == SIG_DFL);
+}
+
+/* Some toolkits set their handler only where they find none. */
+static void look_before_handling(long count)
+{
+    int status;
+    rig = rig_open("");
+    require_default_termination();
+    work(rig.queue, 1);
+    if (fork() == 0) {
+        require_default_termination();
+        _exit(EXIT_SUCCESS);
+    }
+    REQUIRE(wait(&status) > 0 && status == 0);
+    work(rig.queue, count - 1);
+    await_step();
+}
+
+/* In these two the first process never waits. The signal is for it alone here, */
+static void fork_a_worker(long count)
+{
+    rig = rig_open("");
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        work(rig_queue(&rig, 0), count);
+        say_ready();
+    }
+    pause();
+}
+
+/* and for both here. */
+static void spawn_a_worker(long count)
+{
+    (void)count;
+    rig = rig_open("");
+    REQUIRE_OK(posix_spawn(&(pid_t){0}, program_invocation_name, NULL, NULL,
+                           (char *[]){program_invocation_name, (char[]){"steps"}, NULL}, environ));
+    pause();
 }
 
 int main(int argc, char **argv)
@@ -263,7 +315,10 @@ int main(int argc, char **argv)
                   {"sandboxed", forbid_memory_files},
                   {"refusing-filter", refuse_memory_files},
                   {"mild-filter", allow_memory_files},
-                  {"handler", handle_termination}};
+                  {"handler", handle_termination_late},
+                  {"looks-first", look_before_handling},
+                  {"forked-worker", fork_a_worker},
+                  {"spawned-worker", spawn_a_worker}};
     alarm(HANG_SECONDS);
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
         if (strcmp(argc > 1 ? argv[1] : "serve", scenes[i].name) == 0) {

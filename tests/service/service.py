@@ -615,6 +615,17 @@ class Report(Case):
         job.terminate()
         self.assertEqual((job.wait(PATIENCE_S), self.report()["waits"]), (0, 10))
 
+    def test_a_process_finds_no_handler_before_its_first_wait(self):
+        self.stop(self.start("looks-first", HYWAIT_REPORT="report.json"))
+        self.assertEqual(self.report()["waits"], 10)
+
+    def test_sigterm_keeps_the_totals_where_only_a_child_has_waited(self):
+        self.stop(self.start("forked-worker", HYWAIT_REPORT="report.json"))
+        self.assertEqual(self.report()["waits"], 10)
+        job = self.start("spawned-worker", HYWAIT_REPORT="1", options={"start_new_session": True})
+        os.killpg(job.pid, signal.SIGTERM)
+        self.assertEqual(job.stderr.read().count("hywait: 10 waits"), 1)
+
     def finish_daemon(self, starter):
         self.assertEqual(starter.wait(PATIENCE_S), 0)
         self.step(starter)

@@ -27,6 +27,9 @@ struct account {
 static struct report_buffer *buffer;
 static const char *target; /* Without a launcher, where this process may write the report. */
 
+static atomic_bool has_tried_handler;
+static void catch_termination(void);
+
 static atomic_int waiters;
 static _Atomic int64_t sampled_ns, sampled_cpu_ns;
 
@@ -184,6 +187,7 @@ static void add_wait(struct account *account, size_t kernel, const struct hywait
     int64_t figures[FIGURE_COUNT] = {0};
     list_figures(wait, figures);
     if (account->of_library) {
+        catch_termination();
         count(figures, mechanism_of(wait), wait->failures > 0);
         /* Its start was not seen, so only the waiter's own CPU is known to lie within it. */
         sample(0);
@@ -207,6 +211,7 @@ int64_t account_begin_wait(void)
 {
     if (!buffer)
         return 0;
+    catch_termination();
     call = (struct call){.is_open = true};
     return sample(+1);
 }
@@ -262,22 +267,19 @@ static void list_rule(struct hywait__rule *rule)
     rule->matched = slot < REPORT_MAX_RULES ? &buffer->rules[slot].matched : NULL;
 }
 
-static void restart_in_child(void)
-{
-    waiters = 0;
-    sampled_cpu_ns = hywait__process_cpu_ns();
-}
-
-/* The first process reports. One that outlives it, as a daemon does, brings the report up to date.
+/*
+ * The first process reports. One that outlives it, as a daemon does, brings the report up to date.
+ * So does one that gets SIGTERM, if that signal would end the first process without a report.
  */
-static bool should_report(void)
+static bool should_report(bool is_terminated)
 {
     return buffer->creator == getpid() ||
-           (buffer->has_news && (buffer->was_written || kill(buffer->creator, 0) != 0));
+           (buffer->has_news && (buffer->was_written || kill(buffer->creator, 0) != 0 ||
+                                 (is_terminated && buffer->creator_lacks_handler)));
 }
 
 /* This runs after the program's exit handlers, or in a signal's. It takes no lock and no memory. */
-__attribute__((destructor)) static void settle_accounts(void)
+static void settle_accounts(bool is_terminated)
 {
     static _Atomic pid_t begun_in, done_in;
     if (!buffer)
@@ -292,9 +294,14 @@ __attribute__((destructor)) static void settle_accounts(void)
             nanosleep(&(struct timespec){.tv_nsec = SETTLE_POLL_NS}, NULL);
         return;
     }
-    if (should_report())
+    if (should_report(is_terminated))
         summary_write(buffer, target);
     done_in = self;
+}
+
+__attribute__((destructor)) static void settle_at_exit(void)
+{
+    settle_accounts(false);
 }
 
 static void unblock(int number)
@@ -313,22 +320,54 @@ static void end_now(int unused)
     raise(SIGTERM);
 }
 
+static bool termination_goes_to(sighandler_t handler)
+{
+    struct sigaction action;
+    return sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == handler;
+}
+
 static void report_and_end(int number)
 {
     int program_errno = errno;
-    struct sigaction action;
     /* A handler that the program set later may pass the signal on, and expects to live. */
-    if (sigaction(number, NULL, &action) == 0 && action.sa_handler == report_and_end) {
+    if (termination_goes_to(report_and_end)) {
         /* The report may go to a pipe that nobody reads. */
         if (getpid() != INIT_PID) {
             signal(SIGALRM, end_now);
             alarm(LONGEST_REPORT_S);
             unblock(SIGALRM);
         }
-        settle_accounts();
+        settle_accounts(true);
         end_now(number);
     }
     errno = program_errno;
+}
+
+/*
+ * A program that finds a handler there may not set its own, or may leave its death to that one. So
+ * this is put off until there is something to lose: a wait, or a child that may make some.
+ */
+static void catch_termination(void)
+{
+    if (!target || has_tried_handler || atomic_exchange(&has_tried_handler, true))
+        return;
+    if (buffer->creator == getpid())
+        buffer->creator_lacks_handler = false;
+    /* A program that handles or ignores the signal ends in its own way, even if it began just now.
+     */
+    const struct sigaction ours = {.sa_handler = report_and_end, .sa_flags = SA_RESTART};
+    struct sigaction replaced;
+    if (termination_goes_to(SIG_DFL) && sigaction(SIGTERM, &ours, &replaced) == 0 &&
+        replaced.sa_handler != SIG_DFL)
+        sigaction(SIGTERM, &replaced, NULL);
+}
+
+static void restart_in_child(void)
+{
+    waiters = 0;
+    sampled_cpu_ns = hywait__process_cpu_ns();
+    if (atomic_exchange(&has_tried_handler, false) && termination_goes_to(report_and_end))
+        signal(SIGTERM, SIG_DFL);
 }
 
 static void prepare_to_report(const char *wanted)
@@ -342,11 +381,8 @@ static void prepare_to_report(const char *wanted)
     }
     target = wanted;
     summary_prepare();
-    /* A program that handles or ignores the signal ends in its own way. */
-    struct sigaction action;
-    if (sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-        sigaction(SIGTERM,
-                  &(struct sigaction){.sa_handler = report_and_end, .sa_flags = SA_RESTART}, NULL);
+    if (buffer->creator == getpid())
+        buffer->creator_lacks_handler = true;
 }
 
 void accounts_start(void)
@@ -360,7 +396,7 @@ void accounts_start(void)
         return;
     buffer->processes++;
     sampled_cpu_ns = hywait__process_cpu_ns();
-    pthread_atfork(NULL, NULL, restart_in_child);
+    pthread_atfork(catch_termination, NULL, restart_in_child);
     for (size_t i = 0; rules_at(i); i++)
         list_rule(rules_at(i));
     if (wanted)

@@ -83,7 +83,8 @@ struct report_buffer {
     char program[256], started_at[32];
     int64_t started_ns;
     atomic_bool is_being_written, was_written;
-    atomic_bool has_news; /* A wait has ended since the report was last written. */
+    atomic_bool creator_lacks_handler; /* It has not yet tried to catch SIGTERM. */
+    atomic_bool has_news;              /* A wait has ended since the report was last written. */
     _Atomic int64_t processes, process_cpu_ns;
     /* While at least one thread of a process waited: the time, and that whole process's CPU. */
     _Atomic int64_t waiting_ns, waiting_cpu_ns;
