@@ -16,7 +16,9 @@ int hywait__cl_load(void);
  * type. A library in the same process then makes its waits through the table that it returns, the
  * one beneath the layer, so that each wait is handled once.
  */
-#define HYWAIT__BENEATH_LAYER "clGetDispatchBeneathLayerHYWAIT"
+#define HYWAIT__BENEATH_LAYER "clGetDispatchBeneathLayer2HYWAIT"
+/* Release 0.1 knows only this name, and its library polls through the layer all the same. */
+#define HYWAIT__OLD_BENEATH_LAYER "clGetDispatchBeneathLayerHYWAIT"
 typedef const cl_icd_dispatch *(*hywait__beneath_layer_fn)(void);
 
 /* Called before the first wait on each platform: looks for the layer. */

@@ -70,11 +70,13 @@ int hywait__cl_load(void)
 
 void hywait__cl_meet_platform(cl_platform_id platform)
 {
-    hywait__beneath_layer_fn beneath =
-        (hywait__beneath_layer_fn)hywait__cl.clGetExtensionFunctionAddressForPlatform(
-            platform, HYWAIT__BENEATH_LAYER);
+    void *beneath =
+        hywait__cl.clGetExtensionFunctionAddressForPlatform(platform, HYWAIT__BENEATH_LAYER);
+    if (!beneath)
+        beneath = hywait__cl.clGetExtensionFunctionAddressForPlatform(platform,
+                                                                      HYWAIT__OLD_BENEATH_LAYER);
     if (beneath)
-        atomic_store(&waits, beneath());
+        atomic_store(&waits, ((hywait__beneath_layer_fn)beneath)());
 }
 
 const cl_icd_dispatch *hywait__cl_waits(void)

@@ -84,6 +84,14 @@ Test(process, the_librarys_waits_stay_its_own)
     cr_assert_eq(reported_number("queues.1.waits"), 1);
 }
 
+Test(process, the_librarys_polls_are_not_the_programs_loop)
+{
+    assert_silent(shell("run --poll-wait -- " SUBJECT "library-polls"));
+    cr_assert(json_is_false(reported("queues.0.library")));
+    cr_assert_eq(reported_number("queues.0.waits"), 0);
+    cr_assert_eq(reported_number("queues.0.poll_loop_ns"), 0);
+}
+
 Test(process, the_users_own_preload_stays_in_front)
 {
     const struct outcome *outcome = shell(

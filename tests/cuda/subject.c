@@ -86,6 +86,20 @@ static void use_library(void)
     hywait_detach(queue);
 }
 
+/* The library spins on an event of the program's, which makes no query of its own. */
+static void poll_through_library(void)
+{
+    CUstream stream = open_stream();
+    CUevent event;
+    OK(cuEventCreate(&event, 0));
+    for (int i = 0; i < WAITS; i++) {
+        launch(stream, "busy");
+        OK(cuEventRecord(event, stream));
+        const struct hywait_options spin = {.size = sizeof spin, .policy = "spin"};
+        REQUIRE_OK(hywait_cuda_wait(event, hywait_after(60 * SECOND), &spin, NULL));
+    }
+}
+
 static void run_in_child(void (*run)(void))
 {
     int status;
@@ -133,6 +147,7 @@ int main(int count, char **words)
                   {"two", use_two_streams},
                   {"both", use_both_apis},
                   {"library", use_library},
+                  {"library-polls", poll_through_library},
                   {"forks", use_forks}};
     cu = reach_cuda("proc-address", false);
     for (size_t i = 0; count == 2 && i < COUNT_OF(scenes); i++) {

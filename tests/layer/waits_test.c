@@ -155,3 +155,11 @@ Test(waits, the_librarys_waits_are_not_handled_again)
     cr_assert_eq(reported_number("queues.1.waits"), 3);
     cr_assert_eq(reported_number("waits"), 5);
 }
+
+/* A poll that became a wait would last for an hour. */
+Test(waits, the_librarys_polls_are_not_the_programs_loop)
+{
+    assert_silent(shell("run --poll-wait=3600s -- \"$BIN/layer_with_library\" polls"));
+    cr_assert_eq(reported_number("queues.0.waits"), 0);
+    cr_assert_eq(reported_number("queues.0.poll_loop_ns"), 0);
+}

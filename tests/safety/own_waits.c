@@ -78,6 +78,14 @@ Test(own_waits, such_a_wait_is_bounded)
     CHECK_BETWEEN(rig_cpu_ns() - start_cpu_ns, 0, SECOND / 10);
 }
 
+Test(own_waits, no_query_waits_beside_the_library_of_the_first_release)
+{
+    start("on");
+    REQUIRE(cl.clGetExtensionFunctionAddressForPlatform(NULL, "clGetDispatchBeneathLayerHYWAIT"));
+    poll_each(10, KERNEL_NS, 0);
+    CHECK_BETWEEN(longest_query_ns, 0, 20 * US);
+}
+
 Test(own_waits, a_loop_over_two_events_is_reported_but_never_waits)
 {
     start("on");

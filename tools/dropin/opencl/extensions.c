@@ -9,11 +9,16 @@
 #define CREATE_QUEUE "clCreateCommandQueueWithPropertiesKHR"
 #define ENQUEUE_PREFIX "clEnqueue"
 
-static atomic_bool bypassed;
+static atomic_bool bypassed, has_old_library;
 
 bool commands_may_bypass(void)
 {
     return atomic_load_explicit(&bypassed, memory_order_relaxed);
+}
+
+bool queries_may_be_the_librarys(void)
+{
+    return atomic_load_explicit(&has_old_library, memory_order_relaxed);
 }
 
 static const cl_icd_dispatch *beneath_layer(void)
@@ -40,6 +45,10 @@ static void *find_extension(cl_platform_id platform, const char *name)
 {
     if (name && strcmp(name, HYWAIT__BENEATH_LAYER) == 0)
         return (void *)beneath_layer;
+    if (name && strcmp(name, HYWAIT__OLD_BENEATH_LAYER) == 0) {
+        has_old_library = true;
+        return (void *)beneath_layer;
+    }
     void *function = hywait__cl.clGetExtensionFunctionAddressForPlatform(platform, name);
     if (!function || !name)
         return function;

@@ -13,4 +13,7 @@ unsigned user_event_failures(void);
 /* It has fetched an extension that enqueues, which neither the timeline nor the gate sees. */
 bool commands_may_bypass(void);
 
+/* It has the library of release 0.1, whose polls look like its own, but have deadlines to keep. */
+bool queries_may_be_the_librarys(void);
+
 #endif

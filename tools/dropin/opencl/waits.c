@@ -144,7 +144,8 @@ static cl_int get_event_info(cl_event event, cl_event_info name, size_t room, vo
     if (result != CL_SUCCESS || name != CL_EVENT_COMMAND_EXECUTION_STATUS || !value)
         return result;
     memcpy(&status, value, sizeof status);
-    return own_waits_see_query(event, status > CL_COMPLETE, true, find_event)
+    return own_waits_see_query(event, status > CL_COMPLETE, !queries_may_be_the_librarys(),
+                               find_event)
                ? hywait__cl.clGetEventInfo(event, name, room, value, size)
                : result;
 }
