@@ -15,6 +15,7 @@ struct hywait__expectation {
     struct hywait__schedule schedule;
     int64_t median_ns;
     int64_t backlog_ns;
+    int64_t lead_ns;       /* As in the terms. */
     int64_t final_call_ns; /* What the driver's call usually takes once the work has ended. */
 };
 

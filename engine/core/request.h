@@ -29,6 +29,7 @@ struct hywait__terms {
     /* For a caller that knows better than the estimator. */
     const struct hywait_forecast *forecast;
     int64_t backlog_ns;
+    int64_t lead_ns; /* This much lateness costs the program nothing, and is not shown. */
 
     /* A port's: its waiter only tells another thread, so a warm core is worth nothing. */
     bool relays;

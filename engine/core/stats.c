@@ -44,7 +44,9 @@ struct hywait__lateness hywait__lateness_of(const struct hywait__outcome *outcom
         overslept_ns = hywait__max(
             hywait__min(outcome->final_ns - outcome->query_ns - earliest_end_ns(outcome), bound_ns),
             late_ns);
-    return (struct hywait__lateness){late_ns, bound_ns, overslept_ns};
+    int64_t lead_ns = outcome->expected.lead_ns;
+    return (struct hywait__lateness){hywait__max(late_ns - lead_ns, 0), bound_ns,
+                                     hywait__max(overslept_ns - lead_ns, 0)};
 }
 
 void hywait__count_wait(struct hywait_stats *row, const struct hywait__outcome *outcome,

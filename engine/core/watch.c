@@ -92,6 +92,7 @@ static void forecast(struct hywait__watch *watch)
     if (watch->terms.forecast) {
         expected->forecast = *watch->terms.forecast;
         expected->backlog_ns = watch->terms.backlog_ns;
+        expected->lead_ns = watch->terms.lead_ns;
     } else if (!is_left_alone(watch)) {
         expected->from_estimator = true;
         expected->final_call_ns = (int64_t)hywait__estimate(

@@ -1,7 +1,11 @@
 /* Programs that launch without waiting, on a driver whose queue fills, in simulated time. */
+#include "engine/status/page.h"
 #include "tests/safety/simulation.h"
 #include "tests/support/check.h"
 #include "tests/support/each.h"
+#include "tools/dropin/report_buffer.h"
+
+#include <stdlib.h>
 
 #define FILLS "spin-wait,queue-depth=1020"
 #define POLLED ",polling=works" /* The warm-up may make too few polls to show that. */
@@ -102,6 +106,42 @@ TEST_EACH(flood, of_uneven_kernels_never_lets_the_device_idle, COUNT_OF(sleeping
     compare((struct run){FILLS, sleeping_policies[*each], .program = flood_unevenly});
     CHECK_BETWEEN(ours.cpu_ns, 0, stock.cpu_ns / 5);
     CHECK_BETWEEN(ours.device_ns, 0, stock.device_ns * 1003 / 1000);
+}
+
+/* Gives the holds' figures. The host loses the core for so long at one wake-up in twenty. */
+static const _Atomic int64_t *report_flood(int64_t pause_ns)
+{
+    setenv("HYWAIT_REPORT", "/dev/null", 1);
+    simulation_open(FILLS, "balanced,driver-wait=spins" POLLED, DROP_IN_READ, 1);
+    launch_many(5000, KERNEL_NS);
+    rig.sim->host->pause_chance = 0.05;
+    rig.sim->host->pause_ns = pause_ns;
+    launch_many(10000, KERNEL_NS);
+    const struct report_buffer *buffer = report_join();
+    REQUIRE(buffer);
+    for (uint32_t i = 0; i < buffer->kernel_count; i++)
+        if (strcmp(buffer->kernels[i].row.name, "(full queue)") == 0)
+            return buffer->kernels[i].row.figures;
+    rig_abort(__FILE__, __LINE__, "finding the holds", -1);
+}
+
+/* The device has about 50 ms of work behind each hold. */
+Test(flood, is_not_shown_as_late_while_the_device_has_work)
+{
+    const _Atomic int64_t *figures = report_flood(10 * MS);
+    CHECK_BETWEEN(figures[FIGURE_WAITS], 100, INT64_MAX);
+    CHECK_BETWEEN(figures[FIGURE_WORST_BOUND_NS], 10 * MS, INT64_MAX);
+    CHECK_EQUAL(figures[FIGURE_LATE_NS], 0);
+    CHECK_EQUAL(figures[FIGURE_WORST_LATE_NS], 0);
+    const struct hywait__row *status = &hywait__page->rows[HYWAIT__SHARED_ROW + 1];
+    CHECK_EQUAL(status->totals.of[HYWAIT__WAITS], figures[FIGURE_WAITS]);
+    CHECK_EQUAL(status->totals.of[HYWAIT__LATE_NS], 0);
+    CHECK_EQUAL(status->worst_late_ns, 0);
+}
+
+Test(flood, is_shown_as_late_for_the_time_that_the_device_had_none)
+{
+    CHECK_BETWEEN(report_flood(200 * MS)[FIGURE_WORST_LATE_NS], 100 * MS, INT64_MAX);
 }
 
 static void only_launch(void)

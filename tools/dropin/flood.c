@@ -138,7 +138,9 @@ static bool hold(struct stream *stream, int64_t began_ns)
     int64_t patience_ns =
         LEAST_PATIENCE_NS + (PATIENCE_LAPS + excess - 1) * attempt->longest_lap_ns;
     const struct hywait__request request = {
-        .terms = {.work = &work, .started_ns = began_ns},
+        .terms = {.work = &work,
+                  .started_ns = began_ns,
+                  .lead_ns = attempt->limit * attempt->mean_lap_ns},
         .deadline_ns = began_ns + hywait__min(patience_ns, MOST_PATIENCE_NS)};
     struct hywait__outcome outcome;
     int64_t booked_ns = account_begin_wait();
