@@ -61,6 +61,40 @@ Test(reader, gives_one_result_however_the_file_was_saved)
                 0);
 }
 
+/* Each letter is a verdict on the driver, which ten waits then follow: sPins, sLeeps or Untried. */
+static struct recorded_queue read_verdicts(const char *letters)
+{
+    struct recording recording;
+    recording_init(&recording);
+    json_t *wait = json_pack("{ss si si s{si si sb sb}}", "name", "wait", "ts", 1, "dur", 1, "args",
+                             "queue", 0, "command", 0, "notified", false, "whole_queue", false);
+    for (; *letters; letters++) {
+        bool sleeps = *letters == 'L';
+        json_t *facts = json_pack("{ss s{si ss sb ss sb sb si}}", "name", "queue", "args", "queue",
+                                  0, "policy", "balanced", "in_order", true, "driver_wait",
+                                  sleeps            ? "sleeps"
+                                  : *letters == 'P' ? "spins"
+                                                    : "untried",
+                                  "prompt_callbacks", sleeps, "pollable", !sleeps, "marker_ns", 0);
+        cr_assert_null(recording_add(&recording, facts));
+        json_decref(facts);
+        for (int i = 0; i < 10; i++)
+            cr_assert_null(recording_add(&recording, wait));
+    }
+    struct recorded_queue queue = *recording.queues;
+    json_decref(wait);
+    recording_free(&recording);
+    return queue;
+}
+
+Test(reader, judges_the_driver_by_the_whole_trace)
+{
+    struct recorded_queue spins = read_verdicts("UPPUL"), sleeps = read_verdicts("LLLLP");
+    cr_assert(!spins.driver_sleeps && !spins.prompt_callbacks && spins.pollable);
+    cr_assert(sleeps.driver_sleeps && sleeps.prompt_callbacks && !sleeps.pollable);
+    cr_assert(read_verdicts("UUULU").driver_sleeps);
+}
+
 Test(reader, names_what_is_wrong_with_a_file)
 {
     record_steady(5, "step");

@@ -112,10 +112,17 @@ static void add_facts(struct recording *recording, struct fields *fields)
     const char *wait = text(fields, "driver_wait");
     queue->policy = hywait__intern(text(fields, "policy"));
     queue->in_order = flag(fields, "in_order");
-    queue->driver_sleeps = strcmp(wait, "sleeps") == 0;
-    queue->prompt_callbacks = flag(fields, "prompt_callbacks");
-    queue->pollable = flag(fields, "pollable") && strcmp(wait, "wakes-late") != 0;
+    queue->latest.sleeps = strcmp(wait, "untried") == 0 ? 0 : strcmp(wait, "sleeps") == 0 ? 1 : -1;
+    queue->latest.prompt_callbacks = flag(fields, "prompt_callbacks") ? 1 : -1;
+    queue->latest.unpollable = flag(fields, "pollable") && strcmp(wait, "wakes-late") != 0 ? -1 : 1;
     queue->marker_ns = amount(fields, "marker_ns");
+}
+
+static void vote(struct recorded_queue *queue)
+{
+    queue->driver_sleeps = (queue->votes.sleeps += queue->latest.sleeps) > 0;
+    queue->prompt_callbacks = (queue->votes.prompt_callbacks += queue->latest.prompt_callbacks) > 0;
+    queue->pollable = (queue->votes.unpollable += queue->latest.unpollable) <= 0;
 }
 
 static void add_enqueue(struct recording *recording, struct fields *fields)
@@ -156,7 +163,9 @@ static void add_wait(struct recording *recording, struct fields *fields)
         wait.pending_ns = wait.final_ns;
     wait.command = (uint64_t)amount(fields, "command");
     wait.whole_queue = flag(fields, "whole_queue");
-    append(&queue_of(recording, fields)->waits, &wait);
+    struct recorded_queue *queue = queue_of(recording, fields);
+    append(&queue->waits, &wait);
+    vote(queue);
 }
 
 static struct recorded_sleep read_sleep(struct fields *fields)

@@ -41,10 +41,17 @@ struct recorded_warm_up {
     int64_t at_ns, cold_ns;
 };
 
+/* Verdicts on the driver can flap on a busy host, so each wait votes for those that it was made
+ * under. */
+struct verdicts {
+    int64_t sleeps, prompt_callbacks, unpollable; /* Votes for, less votes against. */
+};
+
 struct recorded_queue {
     int number;
     const char *policy;
     bool in_order, driver_sleeps, prompt_callbacks, pollable;
+    struct verdicts latest, votes;
     int64_t marker_ns;
     UT_array commands, waits, sleeps, warm_ups;
     UT_array setups_ns; /* Of doubles: from the start of each wait to its estimate. */
