@@ -74,6 +74,7 @@ Nothing is printed unless something is wrong.
 Lists each running process that uses the layer or the library, with its queues:
 their policies, waits a second, CPU used and saved, and lateness. It says when a
 driver is left alone, and when a busy host or a CPU quota overrides a policy.
+A mailbox's replies that come within its first spin are not counted.
 Only a process's own user, and root, can see, change or trace it.
 
 *--watch*
