@@ -12,6 +12,7 @@
 #include "engine/os/error.h"
 #include "engine/os/map.h"
 #include "engine/os/process.h"
+#include "engine/os/relaxed.h"
 #include "engine/os/text.h"
 #include "engine/trace/file.h"
 #include "engine/trace/trace.h"

@@ -2,6 +2,7 @@
 
 #include "engine/core/catalogue.h"
 #include "engine/core/record.h"
+#include "engine/os/relaxed.h"
 #include "engine/os/text.h"
 
 #include <errno.h>
@@ -10,9 +11,6 @@
 #include <string.h>
 
 #define SWITCH_VARIABLE "HYWAIT_STATUS"
-
-#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
 static struct hywait__lock lock; /* For edits to the page. It comes after a queue's lock. */
 static struct hywait__listing *holders[HYWAIT__PAGE_ROWS];

@@ -6,9 +6,6 @@
 
 #include "engine/internal.h"
 
-#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
-
 /* Nine new values in a row make an argument restless; far apart, so that keys seldom change. */
 #define RESTLESS_FROM 232
 #define STEADY_BELOW 96

@@ -6,9 +6,6 @@
 #define NOTED_ONE_BY_ONE 4 /* Or all, if a rule names kernels. */
 #define BATCH 64
 
-#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
-
 static atomic_bool may_await_host; /* Some stream was given a command that waits for the host. */
 
 /* Nothing may overtake a call that another thread is sleeping in front of. */
