@@ -602,6 +602,9 @@ class Report(Case):
         text = self.hywait("run", "--report", *run).stderr
         self.assertEqual(re.findall("matched nothing: (.*)", text), unmatched)
 
+    def test_one_wait_is_in_the_singular(self):
+        self.assertIn("hywait: 1 wait,", self.stop(self.start("steps", 1, HYWAIT_REPORT="1")))
+
     def test_its_text_survives_sigterm(self):
         self.assertIn("hywait: 10 waits", self.stop(self.start("steps", HYWAIT_REPORT="1")))
 

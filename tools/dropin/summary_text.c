@@ -169,15 +169,16 @@ static void write_verdict(const struct summary *summary, FILE *out)
 void summary_write_text(const struct summary *summary, FILE *out)
 {
     int64_t waits = summary->totals[FIGURE_WAITS];
-    fprintf(out, "hywait: %" PRId64 " waits, %s waited, in a run of %s\n", waits,
-            DURATION(summary->totals[FIGURE_WAITED_NS]), DURATION(summary->elapsed_ns));
+    fprintf(out, "hywait: %" PRId64 " wait%s, %s waited, in a run of %s\n", waits,
+            format_plural((double)waits), DURATION(summary->totals[FIGURE_WAITED_NS]),
+            DURATION(summary->elapsed_ns));
     if (waits)
         write_table(summary, out);
     for (uint32_t i = 0; i < summary->queue_count; i++)
         write_remarks(summary, &summary->queues[i], out);
     if (summary->rows_dropped)
-        fprintf(out, "%u more queues and kernels are counted under " REPORT_OTHER ".\n",
-                summary->rows_dropped);
+        fprintf(out, "%u more %s counted under " REPORT_OTHER ".\n", summary->rows_dropped,
+                summary->rows_dropped == 1 ? "queue or kernel is" : "queues and kernels are");
     for (uint32_t i = 0; i < summary->unmatched_count; i++) {
         fputs("This rule matched nothing: ", out);
         text_write_terminal(out, summary->unmatched[i].text);

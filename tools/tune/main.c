@@ -149,13 +149,15 @@ static void tell_of_gaps(const char *path, const struct recording *recording)
              "is cut short, as its program was killed or is still running; using what it holds");
     }
     if (recording->unknown_events) {
-        snprintf(what, sizeof what, "has %zu events of unknown kinds; using the rest",
-                 recording->unknown_events);
+        snprintf(what, sizeof what, "has %zu %s; using the rest", recording->unknown_events,
+                 recording->unknown_events == 1 ? "event of an unknown kind"
+                                                : "events of unknown kinds");
         tell(path, what);
     }
     if (recording->dropped) {
-        snprintf(what, sizeof what, "lacks %llu records that were dropped; using the rest",
-                 (unsigned long long)recording->dropped);
+        snprintf(what, sizeof what, "lacks %llu %s dropped; using the rest",
+                 (unsigned long long)recording->dropped,
+                 recording->dropped == 1 ? "record that was" : "records that were");
         tell(path, what);
     }
 }

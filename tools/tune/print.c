@@ -72,10 +72,11 @@ static void print_queue(const json_t *report, const json_t *queue)
 {
     const json_t *doubts = json_object_get(queue, "doubts");
     double replayed = field_number(queue, "replayed");
-    printf("%s: %.0f of %.0f waits replayed, the first %.0f as a warm-up\n"
+    printf("%s: %.0f of %.0f wait%s replayed, the first %.0f as a warm-up\n"
            "Recorded under %s. Work takes %s on average; the longest is %s.\n\n",
            title_of(queue).text, replayed, field_number(queue, "waits"),
-           field_number(queue, "warm_up"), field_text(queue, "recorded_policy"),
+           format_plural(field_number(queue, "waits")), field_number(queue, "warm_up"),
+           field_text(queue, "recorded_policy"),
            format_duration(field_number(queue, "device_ns") / replayed).text,
            field_text(queue, "longest_work"));
     print_settings(queue);
@@ -153,10 +154,11 @@ bool tune_plot(const json_t *report, FILE *out)
                                 field_number(setting, "cpu_share"), mark_of(queue, i)};
     }
     char subtitle[160];
-    snprintf(
-        subtitle, sizeof subtitle, "%s: %.0f waits of %s on average, replayed in simulated time",
-        title_of(queue).text, field_number(queue, "replayed"),
-        format_duration(field_number(queue, "device_ns") / field_number(queue, "replayed")).text);
+    double replayed = field_number(queue, "replayed");
+    snprintf(subtitle, sizeof subtitle,
+             "%s: %.0f wait%s of %s on average, replayed in simulated time", title_of(queue).text,
+             replayed, format_plural(replayed),
+             format_duration(field_number(queue, "device_ns") / replayed).text);
     return plot_write_svg(&(struct plot){"Forecast CPU against lateness", subtitle,
                                          "best trade-offs", "other settings", points,
                                          json_array_size(settings)},
