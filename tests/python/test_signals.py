@@ -111,7 +111,10 @@ class Signals(unittest.TestCase):
                 while True:
                     writer.send(b"x")
             for warns in False, True, False:
-                with mock.patch("sys.unraisablehook") as hook, contextlib.redirect_stderr(io.StringIO()):
+                with (
+                    mock.patch("sys.unraisablehook") as hook,
+                    contextlib.redirect_stderr(io.StringIO()),
+                ):
                     signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=warns)
                     self.assertRaises(TimeoutError, hywait.wait, self.event, 0.001)
                     signal.raise_signal(signal.SIGUSR1)
