@@ -17,6 +17,7 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     /* A stall of the host would have delayed the driver's wait too. */
     int64_t gap_ns =
         outcome->notified || outcome->pending_ns == outcome->final_ns ? 0 : outcome->unpolled_ns;
+    late_ns = hywait__max(late_ns - outcome->overshoot_ns, 0);
     /* A waiter that gives way polls seldom, so its estimate is believed only while it is checked.
      */
     bool is_unchecked = outcome->gave_way && forecast->poll_at_ns > 0 &&
@@ -44,5 +45,6 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
                      (double)hywait__max(late_ns - outcome->expected.backlog_ns, 0);
     allowance->used_ns = (int64_t)fmin(used_ns, MOST_USED_NS * share / SHARE);
     allowance->used_at_ns = outcome->returned_ns;
+    allowance->half_used = 2 * used_ns > BURST_NS * share / SHARE;
     allowance->overdrawn = used_ns > BURST_NS * share / SHARE;
 }

@@ -14,7 +14,7 @@
 struct hywait__allowance {
     int64_t used_ns, used_at_ns;
     int64_t unproven_ns; /* What the last waits may have lost, if their forecasts were wrong. */
-    bool overdrawn;
+    bool half_used, overdrawn;
 };
 
 /* Charges a wait that ended, at its policy's price, and with the lateness that was estimated. */

@@ -236,8 +236,8 @@ void hywait__decide(struct hywait__watch *watch, int64_t now_ns)
     state->has_step = true;
     state->policy_version = queue->policy_version;
     state->decided_ns = now_ns;
-    /* Giving way to other threads is paid for in lateness, so it ends with the allowance. */
-    bool gives_way = !watch->outcome.expected.overdrawn && hywait__core_is_contended(now_ns);
+    /* Giving way to other threads is paid for in lateness. It stops well short of an overdraft. */
+    bool gives_way = !queue->state->allowance.half_used && hywait__core_is_contended(now_ns);
     watch->outcome.gave_way |= gives_way;
     watch->outcome.over_quota |= over_quota;
     take_step(watch, spec, over_quota || gives_way, now_ns);

@@ -16,6 +16,11 @@
 #define SLOW_QUERY_NS (250 * HYWAIT__US)
 #define TELLING_POLLS_NS HYWAIT__MS
 #define QUICK_QUERIES 3
+/* Slow answers in a row that stop the polling: at first, and once a few ends were found quickly. */
+#define FIRST_SLOW_QUERIES 2
+#define PROVEN_SLOW_QUERIES 6
+#define PROVING_ENDS 2
+#define FORGIVING_ENDS 256 /* So many quick ones in a row cancel an earlier alarm. */
 #define FIRST_PATIENCE_NS (170 * HYWAIT__MS)
 #define PATIENCE_MARGIN_NS (4 * HYWAIT__MS)
 /* Another process's wait cannot be seen, so even proof leaves a guard against hanging. */
@@ -49,6 +54,9 @@ static int64_t doubled(int64_t value, unsigned times)
 /* A false alarm is forgotten soon. A true one comes back, and is then believed for longer. */
 static void demote(struct hywait__driver *driver, int64_t lost_ns)
 {
+    /* Many threads may raise the one alarm. */
+    if (driver->unpollable_until_ns > hywait__now())
+        return;
     int64_t length_ns = doubled(FIRST_DEMOTION_NS, 2 * driver->demotions++);
     driver->unpollable_until_ns =
         hywait__now() + hywait__max(length_ns, RETRY_COST_DIVISOR * lost_ns);
@@ -99,17 +107,34 @@ int32_t hywait__driver_query(struct hywait__driver *driver, void *event)
     } else if (hywait__is_final(status) && hywait__now() - asked_ns > SLOW_QUERY_NS) {
         driver->quick_queries = 0;
         driver->slow_queries++;
-        /* One slow answer may be a preempted thread. */
-        if (++driver->slow_queries_in_a_row >= 2)
+        driver->quick_ends_in_a_row = 0;
+        /* A slow answer may be a preempted thread, and a busy host gives many. */
+        bool is_proven = driver->quick_ends >= PROVING_ENDS;
+        if (++driver->slow_queries_in_a_row >=
+            (is_proven ? PROVEN_SLOW_QUERIES : FIRST_SLOW_QUERIES)) {
+            driver->quick_ends = 0;
             demote(driver, 0);
+        }
     }
     return status;
+}
+
+static void count_quick_end(struct hywait__driver *driver)
+{
+    driver->slow_queries_in_a_row = 0;
+    if (driver->quick_ends < PROVING_ENDS)
+        driver->quick_ends++;
+    if (++driver->quick_ends_in_a_row % FORGIVING_ENDS == 0) {
+        driver->slow_queries = driver->slow_queries / 2;
+        driver->demotions = driver->demotions / 2;
+    }
 }
 
 void hywait__driver_saw_progress(struct hywait__driver *driver, int64_t since_ns, int64_t asked_ns)
 {
     if (driver->recognised || hywait__now() - asked_ns > SLOW_QUERY_NS)
         return;
+    count_quick_end(driver);
     if (asked_ns - since_ns >= TELLING_POLLS_NS)
         count_quick_query(driver);
     if (!driver->status_moves && !driver->blocked_threads && driver->unblocked_ns <= since_ns)

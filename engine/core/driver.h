@@ -34,6 +34,8 @@ struct hywait__driver {
 
     /* Whether a query returns at once. */
     atomic_uint quick_queries, slow_queries_in_a_row, slow_queries;
+    atomic_uint quick_ends,
+        quick_ends_in_a_row; /* Found at once, by polls that had been pending. */
     atomic_uint demotions;
     _Atomic int64_t unpollable_until_ns;
 

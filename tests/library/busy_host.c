@@ -1,4 +1,6 @@
-/* What a bad spell teaches about the host's sleeps must not outlast it. In simulated time. */
+/* Waiting on a host that is busy, and after it has been. In simulated time. */
+#include "engine/core/queue.h"
+#include "engine/opencl/cl.h"
 #include "tests/library/fixture.h"
 
 SUITE(busy_host);
@@ -77,5 +79,44 @@ Test(busy_host, a_policy_that_only_sleeps_does_not_take_sleeps_too_short_to_save
     play_for(20 * MS, SECOND);
     *rig.sim->host = quiet;
     CHECK_BETWEEN(play_for(20 * MS, 200 * MS).cpu_share, 0, 0.25);
+    detach_and_close();
+}
+
+/* Each sleep is a chance to lose the core, so a flurry of short ones is the worst answer. */
+TEST_EACH(busy_host, late_wake_ups_do_not_pass_for_wrong_forecasts, 2)
+{
+    int64_t kernel_ns = *each ? MS : 250 * US;
+    attach_simulated("", NULL);
+    double quiet_wakeups = play_for(kernel_ns, SECOND).wakeups;
+    rig.sim->host->pause_chance = 0.02;
+    rig.sim->host->pause_ns = 3 * MS;
+    play_for(kernel_ns, SECOND);
+    CHECK_BETWEEN(play_for(kernel_ns, 2 * SECOND).wakeups, 1, 1.5 * quiet_wakeups);
+    detach_and_close();
+}
+
+static cl_int preempt_some_last_queries(cl_event event, cl_event_info name, size_t room,
+                                        void *value, size_t *size)
+{
+    static unsigned ends;
+    cl_int result = clGetEventInfo(event, name, room, value, size);
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value == CL_COMPLETE &&
+        ends++ % 10 >= 7)
+        rig_sleep(MS);
+    return result;
+}
+
+TEST_EACH(busy_host, preempted_queries_do_not_pass_for_a_driver_that_blocks, 2)
+{
+    int64_t kernel_ns = *each ? 5 * MS : 500 * US;
+    attach_simulated("", NULL);
+    play(steady, kernel_ns, 20);
+    hywait__cl.clGetEventInfo = preempt_some_last_queries;
+    for (int i = 0; i < 200; i++) {
+        /* A marker is never seen running, which would clear the driver. */
+        clReleaseEvent(launch(kernel_ns));
+        REQUIRE_OK(hywait_finish(queue, HYWAIT_FOREVER, NULL));
+        cr_assert(hywait__driver_is_pollable(queue->driver), "after %d waits", i);
+    }
     detach_and_close();
 }
