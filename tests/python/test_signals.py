@@ -1,16 +1,13 @@
 """Signals during a wait for work that never ends by itself."""
 
 import asyncio
-import contextlib
 import faulthandler
-import io
 import os
 import signal
 import socket
 import threading
 import time
 import unittest
-from unittest import mock
 
 import gpus
 from gpus import LONG_S
@@ -101,25 +98,6 @@ class Signals(unittest.TestCase):
             self.assert_interrupted(hywait.wait, self.event)
             self.assertEqual(signal.set_wakeup_fd(-1), writer.fileno())
             self.assertEqual(list(reader.recv(8, socket.MSG_DONTWAIT)), [signal.SIGINT])
-
-    def test_the_wakeup_descriptor_warns_when_full_only_if_it_did_before(self):
-        self.handle(signal.SIGUSR1, lambda *_: None)
-        reader, writer = socket.socketpair()
-        with reader, writer:
-            writer.setblocking(False)
-            with contextlib.suppress(BlockingIOError):
-                while True:
-                    writer.send(b"x")
-            for warns in False, True, False:
-                with (
-                    mock.patch("sys.unraisablehook") as hook,
-                    contextlib.redirect_stderr(io.StringIO()),
-                ):
-                    signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=warns)
-                    self.assertRaises(TimeoutError, hywait.wait, self.event, 0.001)
-                    signal.raise_signal(signal.SIGUSR1)
-                    self.assertEqual(signal.set_wakeup_fd(-1), writer.fileno())
-                self.assertEqual(hook.called, warns)
 
     def test_an_event_loop_gets_the_signal_that_came_during_a_wait(self):
         async def main():

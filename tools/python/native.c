@@ -345,7 +345,6 @@ static PyMethodDef functions[] = {{"attach", attach, METH_VARARGS, NULL},
                                   {"port_add", port_add, METH_VARARGS, NULL},
                                   {"port_cancel", port_cancel, METH_VARARGS, NULL},
                                   {"port_drain", port_drain, METH_O, NULL},
-                                  {"note_quiet_fd", signals_note_quiet_fd, METH_VARARGS, NULL},
                                   {"after_fork", signals_after_fork, METH_NOARGS, NULL},
                                   {0}};
 

@@ -19,7 +19,6 @@
 static PyObject *set_wakeup_fd;
 static hywait_cancel *token;
 static int pipe_fds[2] = {NO_FD, NO_FD}, epoll_fd = NO_FD;
-static int quiet_fd = NO_FD;
 static const struct signal_watch *outermost; /* A handler or a driver's callback may wait too. */
 static atomic_bool unread; /* The relay has seen a write since the pipe was last emptied. */
 static _Thread_local bool runs_no_handlers;
@@ -77,25 +76,11 @@ static int start_relay(void)
     return error;
 }
 
-static PyObject *set_quietly(PyObject *number)
-{
-    PyObject *arguments = PyTuple_Pack(1, number);
-    PyObject *options = arguments ? Py_BuildValue("{sO}", "warn_on_full_buffer", Py_False) : NULL;
-    PyObject *old = options ? PyObject_Call(set_wakeup_fd, arguments, options) : NULL;
-    Py_XDECREF(arguments);
-    Py_XDECREF(options);
-    return old;
-}
-
 /* Gives the descriptor that was in use, or REFUSED: off the main thread, or for a closed one. */
 static int swap_wakeup_fd(int fd)
 {
     PyObject *number = PyLong_FromLong(fd);
-    PyObject *old = NULL;
-    if (number)
-        old = fd != NO_FD && fd == quiet_fd
-                  ? set_quietly(number)
-                  : PyObject_CallFunctionObjArgs(set_wakeup_fd, number, NULL);
+    PyObject *old = number ? PyObject_CallFunctionObjArgs(set_wakeup_fd, number, NULL) : NULL;
     int old_fd = old ? (int)PyLong_AsLong(old) : REFUSED;
     if (!old)
         PyErr_Clear();
@@ -174,11 +159,6 @@ void signals_unwatch(const struct signal_watch *watch)
     outermost = NULL;
     restore_wakeup_fd(watch->program_fd);
     empty_pipe_into(watch->program_fd);
-}
-
-PyObject *signals_note_quiet_fd(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    return PyArg_ParseTuple(arguments, "i", &quiet_fd) ? Py_NewRef(Py_None) : NULL;
 }
 
 /* The child has no relay, and the thread that forked is its main thread. */

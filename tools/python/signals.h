@@ -18,9 +18,6 @@ int signals_watch(struct signal_watch *watch);
 /* Gives the program its wakeup descriptor back, with what it has missed. */
 void signals_unwatch(const struct signal_watch *watch);
 
-/* Takes the wakeup descriptor if the program set it with warn_on_full_buffer off, or else -1. */
-PyObject *signals_note_quiet_fd(PyObject *module, PyObject *arguments);
-
 PyObject *signals_after_fork(PyObject *module, PyObject *unused);
 
 #endif

@@ -10,7 +10,7 @@ It takes pyopencl's events and queues, and PyTorch's and CuPy's events and strea
 
 import os
 
-from . import _native, _wakeup
+from . import _native
 from ._errors import DeviceError
 from ._events import wait, wait_all, wait_any, wait_async
 from ._queue import Queue, attach
@@ -29,4 +29,3 @@ __all__ = [
 ]
 
 os.register_at_fork(after_in_child=_native.after_fork)
-_wakeup.follow_settings()
