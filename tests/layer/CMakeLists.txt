@@ -44,6 +44,11 @@ target_compile_definitions(test_layer PRIVATE HYWAIT_PATH="$<TARGET_FILE:hywait_
 add_dependencies(test_layer hywait_cli layer_subject layer_with_library layer_plugin layer_opener
   layer_linked layer_bundling layer_old_plugin)
 
+add_executable(layer_release_after_failure release_after_failure.c)
+target_link_libraries(layer_release_after_failure PRIVATE test_support)
+hywait_add_test(layer_release_after_failure $<TARGET_FILE:hywait_cli> run --
+  $<TARGET_FILE:layer_release_after_failure>)
+
 set(compare_random ${CMAKE_CURRENT_SOURCE_DIR}/compare-random $<TARGET_FILE:hywait_cli>
   $<TARGET_FILE:layer_random>)
 if(HYWAIT_SANITIZE)

@@ -152,6 +152,14 @@ static void measure(struct release *release, size_t size)
     hywait__driver_end_block(driver, &block, release->result == CL_SUCCESS);
 }
 
+static bool can_mark(const struct release *release)
+{
+    for (size_t i = 0; i < release->queue_count; i++)
+        if (queue_is_unsafe_to_mark(release->queues[i]))
+            return false;
+    return true;
+}
+
 static cl_int release_in_context(cl_mem memory, cl_context context, size_t size)
 {
     struct release release = {.memory = memory,
@@ -159,7 +167,7 @@ static cl_int release_in_context(cl_mem memory, cl_context context, size_t size)
     release.queue_count = queues_hold_busy(context, release.queues, MAX_QUEUES);
     if (!release.queue_count)
         return hywait__cl.clReleaseMemObject(memory);
-    if (stream_is_left_alone(&release.queues[0]->stream))
+    if (stream_is_left_alone(&release.queues[0]->stream) || !can_mark(&release))
         measure(&release, size);
     else
         (stall_is_expected(&stalls, release.key) ? sleep_in_front : probe)(&release);
