@@ -18,6 +18,7 @@ struct attachment {
     struct hywait__extension extension;
     const void *key;
     void *stream;
+    bool is_blocking; /* An event on it orders the legacy stream with the blocking ones. */
     uint64_t named;
     CUevent events[HYWAIT__TIMELINE_EVENTS];
 };
@@ -108,6 +109,9 @@ static int attach(CUstream handle, CUcontext owner, const char *policy, hywait_q
     }
     attachment->extension.destroy = free_attachment;
     attachment->key = key;
+    unsigned flags = 0;
+    hywait__cu.cuStreamGetFlags(handle, &flags);
+    attachment->is_blocking = !(flags & CU_STREAM_NON_BLOCKING);
     attachment->stream = stream.handle;
     hywait__queue_extend(*attached, &attachment->extension);
     return 0;
@@ -134,13 +138,19 @@ int hywait_cuda_attach(CUstream stream, const char *policy, hywait_queue **attac
     return error;
 }
 
+/* NULL for the queue of unattached events. */
+static struct attachment *attachment_of(hywait_queue *queue)
+{
+    struct hywait__extension *extension = hywait__queue_extension(queue, free_attachment);
+    return extension ? HYWAIT__CONTAINER(extension, struct attachment, extension) : NULL;
+}
+
 /* Without memory the event is merely waited for as if it had no stream. */
 static void remember_stream(hywait_queue *queue, CUevent event)
 {
     if (hywait__map_get(&stream_of_event, event) == queue->stream)
         return;
-    struct attachment *attachment = HYWAIT__CONTAINER(
-        hywait__queue_extension(queue, free_attachment), struct attachment, extension);
+    struct attachment *attachment = attachment_of(queue);
     hywait__lock(&lock);
     CUevent *oldest = &attachment->events[attachment->named++ % HYWAIT__TIMELINE_EVENTS];
     remove_if(&stream_of_event, *oldest, queue->stream);
@@ -180,9 +190,19 @@ static int find_target(CUevent event, struct hywait__target *target)
     return 0;
 }
 
+/* With no stream, a wait records no event there as a warm-up. */
+static int find_wait_target(CUevent event, struct hywait__target *target)
+{
+    int error = find_target(event, target);
+    const struct attachment *attachment = error ? NULL : attachment_of(target->queue);
+    if (attachment && attachment->is_blocking)
+        target->stream = NULL;
+    return error;
+}
+
 static int find_in_list(const void *events, size_t index, struct hywait__target *target)
 {
-    return find_target(((const CUevent *)events)[index], target);
+    return find_wait_target(((const CUevent *)events)[index], target);
 }
 
 int hywait_cuda_wait(CUevent event, int64_t deadline_ns, const struct hywait_options *options,
@@ -192,7 +212,7 @@ int hywait_cuda_wait(CUevent event, int64_t deadline_ns, const struct hywait_opt
     struct hywait__target target;
     int error = hywait__read_options(&request, deadline_ns, options, CALL_SITE);
     if (!error)
-        error = find_target(event, &target);
+        error = find_wait_target(event, &target);
     return error ? error : hywait__wait(&target, &request, status);
 }
 

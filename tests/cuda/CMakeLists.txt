@@ -23,7 +23,7 @@ hywait_add_test(cuda_spins ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE
   ${HYWAIT_SANITIZE})
 
 set(fixture ${PROJECT_SOURCE_DIR}/tests/simgpu/cuda/fixture.c)
-hywait_add_suite(cuda_library SOURCES library_test.c ${fixture}
+hywait_add_suite(cuda_library SOURCES library_test.c warm_up_test.c ${fixture}
   LIBRARIES hywait_static simcuda test_support)
 
 # The whole suite runs under the drop-in, from the environment alone, as a service does.
