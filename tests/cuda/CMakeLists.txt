@@ -28,7 +28,7 @@ hywait_add_suite(cuda_library SOURCES library_test.c warm_up_test.c ${fixture}
 
 # The whole suite runs under the drop-in, from the environment alone, as a service does.
 hywait_add_suite(cuda_drop_in LIBRARIES simcuda test_support ${CMAKE_DL_LIBS}
-  SOURCES capture_test.c sleeps_test.c threads_test.c waiter.c routes.c ${fixture})
+  SOURCES capture_test.c meetings_test.c sleeps_test.c threads_test.c waiter.c routes.c ${fixture})
 target_compile_definitions(test_cuda_drop_in PRIVATE LINKS_CUDA)
 add_dependencies(test_cuda_drop_in hywait_cuda_front hywait_layer)
 set_property(TEST cuda_drop_in APPEND PROPERTY ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:hywait_preload>)

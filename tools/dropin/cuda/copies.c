@@ -66,12 +66,9 @@ static bool may_have_work_ahead(const struct cuda_stream *stream)
            (stream->kind == LEGACY_STREAM && stream->context->blocking_streams);
 }
 
-static CUresult run_copy(const struct call *call, struct copy copy)
+static CUresult copy_on(struct cuda_stream *stream, const struct call *call, struct copy copy)
 {
     CUstream handle = call_stream(call);
-    struct cuda_stream *stream = copy.bytes && !captures_are_open() ? stream_find(handle) : NULL;
-    if (!stream && handle == CU_STREAM_LEGACY && copy.bytes && !captures_are_open())
-        stream = stream_find_or_open(handle);
     /* While the call blocks, a marker on any blocking stream would wait for it too. */
     if (stream && stream->kind == LEGACY_STREAM)
         command_count(stream);
@@ -88,6 +85,20 @@ static CUresult run_copy(const struct call *call, struct copy copy)
         command_count(stream);
     return has_ended || is_trivial ? command_enqueue(call, handle, &stream)
                                    : command_run(call, copy.bytes);
+}
+
+/* Any copy may block in the driver, and its stream be destroyed meanwhile, so the record is held.
+ */
+static CUresult run_copy(const struct call *call, struct copy copy)
+{
+    struct cuda_stream *stream =
+        copy.bytes && !captures_are_open() ? stream_find_or_open(call_stream(call)) : NULL;
+    if (stream)
+        hywait__queue_retain(stream->common.queue);
+    CUresult result = copy_on(stream, call, copy);
+    if (stream)
+        hywait__queue_release(stream->common.queue);
+    return result;
 }
 
 static struct end end_at(const struct call *call, int index, unsigned type)
@@ -146,22 +157,30 @@ CUresult copy_3d(const struct call *call)
                 : call_driver(call);
 }
 
-/* A free waits for the memory's own context, and not at all if it is from a pool. */
-static bool waits_for_current_context(const void *address)
+static struct cuda_context *owner_of(const void *address)
 {
     CUcontext owner = NULL;
-    void *pool = NULL;
     get_attribute(address, CU_POINTER_ATTRIBUTE_CONTEXT, (void *)&owner);
-    if (!context_find(owner) || context_find(owner) != context_current())
-        return false;
-    get_attribute(address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (void *)&pool);
-    return !pool;
+    return context_find(owner);
 }
 
+static bool is_pooled(const void *address)
+{
+    void *pool = NULL;
+    get_attribute(address, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, (void *)&pool);
+    return pool;
+}
+
+/* A free waits for the memory's own context, and not at all if it is from a pool. */
 CUresult free_memory(const struct call *call)
 {
     const void *address = call_pointer(call, 0);
-    return address && context_first() && waits_for_current_context(address)
+    struct cuda_context *owner = address && context_first() ? owner_of(address) : NULL;
+    if (!owner)
+        return call_driver(call);
+    /* Another thread may be asleep in front of a copy of this memory. */
+    context_pass_stream_gates(owner);
+    return owner == context_current() && !is_pooled(address)
                ? wait_for_context(&(struct own_call){call, .transfers = true})
                : call_driver(call);
 }

@@ -81,6 +81,8 @@ CUresult record_event(const struct call *call)
     if (event)
         gate_pass(&event->gate);
     CUresult result = command_enqueue(call, call_stream(call), &stream);
+    if (stream && !event)
+        command_count(stream);
     if (!event || !stream)
         return result;
     const struct hywait__work work = {.name = call->wrapped->work_name};

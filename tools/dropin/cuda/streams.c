@@ -10,6 +10,8 @@ static struct hywait__lock lock; /* For changes to those, and for each context's
 static pthread_key_t thread_ending;
 static bool has_thread_ending;
 static atomic_uint captures;
+static struct hywait__lock teardown_lock;
+static struct cuda_context *_Atomic torn_down; /* By that lock's holder; or NULL. */
 
 bool captures_are_open(void)
 {
@@ -34,8 +36,10 @@ void stream_end_capture(struct cuda_stream *stream)
 
 bool marker_would_wait_for_more(const struct cuda_stream *stream)
 {
+    /* A blocking stream's work may outlive it. */
     if (stream->kind == LEGACY_STREAM)
-        return stream->context->blocking_streams;
+        return stream->context->blocking_streams ||
+               stream->context->last_blocking_enqueue > stream->last_enqueue;
     return stream->kind == BLOCKING_STREAM &&
            stream->context->last_legacy_enqueue > stream->last_enqueue;
 }
@@ -76,11 +80,54 @@ struct cuda_context *context_first(void)
     return all_contexts;
 }
 
-struct cuda_stream *stream_find(CUstream handle)
+struct cuda_context *context_begin_teardown(CUcontext handle)
+{
+    hywait__lock(&teardown_lock);
+    struct cuda_context *context = context_find(handle);
+    torn_down = context;
+    return context;
+}
+
+void context_end_teardown(void)
+{
+    torn_down = NULL;
+    hywait__unlock(&teardown_lock);
+}
+
+static void outwait_teardown(const struct cuda_context *context)
+{
+    if (!context || context != torn_down)
+        return;
+    hywait__lock(&teardown_lock);
+    hywait__unlock(&teardown_lock);
+}
+
+static const void *key_of(CUstream handle)
 {
     bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
-    const void *key = hywait__cu_key(handle, is_default ? current_handle() : NULL);
+    return hywait__cu_key(handle, is_default ? current_handle() : NULL);
+}
+
+static struct cuda_stream *look_up(const void *key)
+{
     return key ? hywait__map_get(&streams, key) : NULL;
+}
+
+static struct cuda_context *context_of(const void *key)
+{
+    hywait__lock(&lock);
+    const struct cuda_stream *stream = look_up(key);
+    struct cuda_context *context = stream ? stream->context : NULL;
+    hywait__unlock(&lock);
+    return context;
+}
+
+struct cuda_stream *stream_find(CUstream handle)
+{
+    const void *key = key_of(handle);
+    if (torn_down)
+        outwait_teardown(context_of(key));
+    return look_up(key);
 }
 
 static struct cuda_context *open_context(CUcontext handle)
@@ -147,10 +194,11 @@ struct cuda_stream *stream_find_or_open(CUstream handle)
         hywait__cu.cuStreamGetFlags(handle, &flags) != CUDA_SUCCESS)
         return stream;
     int program_errno = errno;
+    outwait_teardown(context_find(owner));
     hywait__lock(&lock);
     struct cuda_context *context = context_find(owner);
     context = context ? context : open_context(owner);
-    stream = stream_find(handle);
+    stream = look_up(key_of(handle));
     if (!stream && context)
         stream = open_stream(handle, context, flags);
     hywait__unlock(&lock);
@@ -166,6 +214,13 @@ void context_pass_gates(struct cuda_context *context, enum stream_kind kind)
         if (each->kind == kind)
             gate_pass(gate_of(each));
     hywait__unlock(&lock);
+}
+
+void context_pass_stream_gates(struct cuda_context *context)
+{
+    gate_pass(&context->legacy_gate);
+    context_pass_gates(context, BLOCKING_STREAM);
+    context_pass_gates(context, NON_BLOCKING_STREAM);
 }
 
 static size_t insert_in_order(struct cuda_stream **list, size_t count, struct cuda_stream *stream)
@@ -247,7 +302,8 @@ static void close_own_streams(void *unused)
 
 static void reset_in_child(void)
 {
-    lock = contexts.lock = streams.lock = (struct hywait__lock){0};
+    lock = teardown_lock = contexts.lock = streams.lock = (struct hywait__lock){0};
+    torn_down = NULL;
 }
 
 void streams_start(void)

@@ -73,6 +73,7 @@ void stream_end_capture(struct cuda_stream *stream); /* If it leads one. */
 
 /* Lets each thread that sleeps in front of a call on a stream of this kind make that call first. */
 void context_pass_gates(struct cuda_context *context, enum stream_kind kind);
+void context_pass_stream_gates(struct cuda_context *context); /* Of every kind. */
 
 /*
  * Gives up to capacity streams with work pending, in the order of their last enqueues, each with a
@@ -84,5 +85,13 @@ size_t context_busy_streams(struct cuda_context *context, bool blocking_only,
 /* A wait in progress keeps its stream's record. */
 void stream_close(CUstream handle);
 void context_close(struct cuda_context *context);
+
+/*
+ * These go around a call that may destroy a context, and the closing of its record, which the first
+ * gives. The driver may give the same handles to another thread at once, so a search that would
+ * find one of the context's streams waits for the end. So does another teardown.
+ */
+struct cuda_context *context_begin_teardown(CUcontext handle);
+void context_end_teardown(void);
 
 #endif

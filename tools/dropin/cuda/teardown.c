@@ -6,9 +6,7 @@
 static void prepare(struct cuda_context *context)
 {
     gate_pass(&context->gate);
-    gate_pass(&context->legacy_gate);
-    context_pass_gates(context, BLOCKING_STREAM);
-    context_pass_gates(context, NON_BLOCKING_STREAM);
+    context_pass_stream_gates(context);
     events_wake_sleepers();
     hywait__cu_context_doubt(&context->engine);
 }
@@ -26,18 +24,19 @@ static bool outlived_release(const struct cuda_context *context)
 
 static CUresult tear_down(const struct call *call, CUcontext handle, bool only_if_last)
 {
-    struct cuda_context *context = context_find(handle);
+    struct cuda_context *context = context_begin_teardown(handle);
     if (context)
         prepare(context);
     kernels_forget();
     CUresult result = call_driver(call);
     kernels_forget();
-    if (!context)
-        return result;
-    bool destroyed = result == CUDA_SUCCESS && !(only_if_last && outlived_release(context));
-    hywait__cu_context_settle(&context->engine, destroyed);
-    if (destroyed)
-        context_close(context);
+    if (context) {
+        bool destroyed = result == CUDA_SUCCESS && !(only_if_last && outlived_release(context));
+        hywait__cu_context_settle(&context->engine, destroyed);
+        if (destroyed)
+            context_close(context);
+    }
+    context_end_teardown();
     return result;
 }
 
