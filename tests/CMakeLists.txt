@@ -33,8 +33,8 @@ endfunction()
 set(suites_without_tsan cli estimator mailbox safety_simulated)
 # And these tests: those of the first two lines have one thread, and the rest see the sanitizer's own.
 string(JOIN | tests_without_tsan
-  arguments/* backlog/* budgets/* grammar/* learning/* policies/* properties/* stats/*
-  durations/* reader/* timing/* tune/*
+  arguments/* backlog/* budgets/* busy_host/* grammar/* learning/* policies/* properties/*
+  schedules/* stats/* durations/* reader/* timing/* tune/*
   launcher/signal_dispositions_* pressure/latency_gives_way_* port/nothing_wakes_*)
 
 # hywait_add_suite(NAME SOURCES ... LIBRARIES ...): a Criterion suite.

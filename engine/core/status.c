@@ -207,13 +207,27 @@ void hywait__status_show_policy(const hywait_queue *queue)
     end_edit();
 }
 
-void hywait__status_count_wait(const hywait_queue *queue, const struct hywait__outcome *outcome)
+static void count(const hywait_queue *queue, int64_t took_ns, int64_t returned_ns)
 {
     struct hywait__row *row = hywait__status_row(queue);
     bool shared = queue->state->listing.row == HYWAIT__SHARED_ROW;
     add(row, shared, HYWAIT__WAITS, 1);
-    add(row, shared, HYWAIT__WAITED_NS, outcome->returned_ns - outcome->began_ns);
-    STORE(row->totals.at_ns, outcome->returned_ns);
+    add(row, shared, HYWAIT__WAITED_NS, took_ns);
+    STORE(row->totals.at_ns, returned_ns);
+}
+
+void hywait__status_count_wait(const hywait_queue *queue, const struct hywait__outcome *outcome)
+{
+    count(queue, outcome->returned_ns - outcome->began_ns, outcome->returned_ns);
+}
+
+void hywait__status_count_call(const hywait_queue *queue, int64_t took_ns, int64_t returned_ns)
+{
+    struct hywait__row *row = hywait__status_row(queue);
+    count(queue, took_ns, returned_ns);
+    if (queue->state->listing.row != HYWAIT__SHARED_ROW)
+        STORE(row->left_alone, why_left_alone(queue));
+    take_snapshot_if_due(row, returned_ns);
 }
 
 /* Kept apart, so that a wait with no report needs no stack for it. */

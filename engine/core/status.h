@@ -22,7 +22,10 @@ void hywait__status_show_policy(const hywait_queue *queue);
 /* The little that must not wait for the queue's next use, as there may be none for hours. */
 void hywait__status_count_wait(const hywait_queue *queue, const struct hywait__outcome *outcome);
 
-/* The rest of that wait's figures, just after it was tallied. */
+/* All that is shown of a call that went straight to a driver which sleeps. */
+void hywait__status_count_call(const hywait_queue *queue, int64_t took_ns, int64_t returned_ns);
+
+/* The rest of a wait's figures, just after it was tallied. */
 void hywait__status_add_figures(const hywait_queue *queue, const struct hywait__outcome *outcome,
                                 const struct hywait__spec *spec, struct hywait__lateness lateness);
 

@@ -30,4 +30,7 @@ int32_t hywait__wait_in_front(const struct hywait__events *events, struct hywait
 int32_t hywait__drain(hywait_queue *queue, struct hywait__request *request,
                       const struct hywait__call *call);
 
+/* Makes the program's call, for work that was not noted, and only counts it for `hywait status`. */
+int32_t hywait__count_call(hywait_queue *queue, int32_t (*run)(void *), void *argument);
+
 #endif

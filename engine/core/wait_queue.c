@@ -1,6 +1,7 @@
 /* Waiting for all that is on a queue. */
 #include "engine/core/wait.h"
 
+#include "engine/core/status.h"
 #include "engine/os/error.h"
 
 /* Even on an idle queue a marker takes a moment, which a finish that only polls must allow it. */
@@ -57,6 +58,17 @@ int32_t hywait__drain(hywait_queue *queue, struct hywait__request *request,
         keep_marker(queue, NULL);
     request->terms.call = NULL;
     return watch.outcome.call_result;
+}
+
+int32_t hywait__count_call(hywait_queue *queue, int32_t (*run)(void *), void *argument)
+{
+    int64_t began_ns = hywait__now();
+    int32_t result = run(argument);
+    int64_t returned_ns = hywait__now();
+    hywait__lock(&queue->state->lock);
+    hywait__status_count_call(queue, returned_ns - began_ns, returned_ns);
+    hywait__unlock(&queue->state->lock);
+    return result;
 }
 
 /* Leaves a marker with the queue, or none, and gives the one that was there. */

@@ -255,6 +255,17 @@ class Status(Case):
         self.assertEqual(sum(queue["waits"] for queue in queues), 140)
         self.assertEqual((len(queues), queues[-1]["index"]), (65, -1))
 
+    def test_a_cpu_device_is_counted_and_still_takes_orders(self):
+        job = self.start("steps", 20, HYWAIT_SIMGPU="cpu-device,sleep-wait")
+        (queue,) = self.queues(job)
+        self.assertEqual((queue["waits"], queue["left_alone"]), (20, "cpu-device"))
+        self.assertGreater(queue["waited_ns"], 0)
+        self.hywait("set", job.pid, "spin")
+        self.step(job)
+        (queue,) = self.queues(job)
+        self.assertEqual((queue["waits"], queue["policy"]), (40, "spin"))
+        self.assertGreater(queue["cpu_ns"], 0)
+
     def test_it_says_why_a_driver_is_left_alone(self):
         job = self.start("steps", HYWAIT_POLICY="driver-wait=sleeps")
         self.assertEqual(self.queues(job)[0]["left_alone"], "driver-sleeps")

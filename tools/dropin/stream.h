@@ -13,7 +13,8 @@ struct stream {
     atomic_bool pending;               /* Something was enqueued since the stream was last empty. */
     const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
     bool outranks_files;               /* An option or a variable chose its policy. */
-    struct account *account;           /* NULL with no report. */
+    bool is_unwatched_cpu;   /* On a CPU, with no report or rule that needs its commands. */
+    struct account *account; /* NULL with no report. */
     struct flood flood;
 };
 
@@ -55,6 +56,16 @@ void request_for_stream(struct stream *stream, struct hywait__request *request);
 void request_for_policy(const char *policy, struct hywait__request *request);
 
 const char *policy_of_event(const void *event); /* Its kernel's, or NULL. */
+
+/* Nothing on a CPU is taken over, so unless someone is looking its commands need no following. */
+static inline bool stream_is_only_counted(struct stream *stream)
+{
+    if (!stream->is_unwatched_cpu)
+        return false;
+    hywait__check_orders(stream->queue);
+    return hywait__queue_leaves_alone(stream->queue, stream->queue->driver) &&
+           !hywait__is_tracing();
+}
 
 /* Whether the program's calls go straight to the driver, and are only measured. */
 static inline bool stream_is_left_alone(const struct stream *stream)

@@ -203,6 +203,8 @@ static cl_int sleep_through(struct layer_queue *queue, struct transfer *transfer
 static cl_int measure(struct layer_queue *queue, struct transfer *transfer)
 {
     hywait_queue *engine = queue->stream.queue;
+    if (transfer->blocking && stream_is_only_counted(&queue->stream))
+        return hywait__count_call(engine, run_own_call, transfer);
     /* Only such a call is sure to have waited for all the work before it. */
     if (transfer->blocking && transfer->kind != COMMAND_WRITE && engine->in_order &&
         !hywait__queue_is_idle(engine)) {

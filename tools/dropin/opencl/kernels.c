@@ -105,6 +105,8 @@ static cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const v
 static void note_launch(struct layer_queue *queue, cl_kernel handle, cl_uint dimensions,
                         const size_t *global_size, const size_t *local_size, const cl_event *event)
 {
+    if (queue_skips_note(queue))
+        return;
     struct kernel *kernel = find_kernel(handle);
     struct argument_digest digest = {0};
     if (kernel) {

@@ -55,10 +55,21 @@ static inline void queue_note(struct layer_queue *queue, const struct hywait__wo
 /* Whether a marker could wait for the program itself, or change what clFinish returns. */
 bool queue_is_unsafe_to_mark(const struct layer_queue *queue);
 
+/* True if a command needs no more noting than this gives it. */
+static inline bool queue_skips_note(struct layer_queue *queue)
+{
+    bool skips = stream_is_only_counted(&queue->stream);
+    if (skips)
+        STORE(queue->stream.pending, true);
+    return skips;
+}
+
 /* Notes a command that was not asked to block, and may hold back a program that floods. */
 static inline void queue_note_launch(struct layer_queue *queue, const struct hywait__work *work,
                                      const char *policy, const cl_event *event)
 {
+    if (queue_skips_note(queue))
+        return;
     queue_note(queue, work, policy, event);
     own_waits_see_enqueue(&queue->stream, work->is_kernel, event ? *event : NULL);
     if (flood_count(&queue->stream.flood))

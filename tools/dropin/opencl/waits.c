@@ -50,6 +50,10 @@ static int32_t finish_in_driver(void *handle)
 static cl_int finish_queue(struct layer_queue *queue)
 {
     hywait_queue *engine = queue->stream.queue;
+    if (stream_is_only_counted(&queue->stream)) {
+        STORE(queue->stream.pending, false);
+        return hywait__count_call(engine, finish_in_driver, queue->handle);
+    }
     if (commands_may_bypass() && hywait__queue_is_idle(engine)) {
         struct hywait__work unseen = command_work(COMMAND_OTHER, 0);
         queue_note(queue, &unseen, NULL, NULL);
@@ -108,18 +112,26 @@ cl_int wait_in_front_of_events(cl_uint count, const cl_event *events,
                                  &(struct hywait__call){wait_in_driver, &list, .transfers = false});
 }
 
-static cl_int wait_for_events(cl_uint count, const cl_event *events)
+static cl_int wait_by_policy(cl_uint count, const cl_event *events)
 {
-    int program_errno = errno;
-    /* The report books a wait to the queue of its first event. */
-    struct layer_queue *queue = count && events ? queue_hold_for_event(events[0]) : NULL;
     const char *policy = NULL;
     for (cl_uint i = 0; events && i < count && !policy; i++)
         policy = policy_of_event(events[i]);
     struct hywait__request request;
     request_for_policy(policy, &request);
+    return wait_in_front_of_events(count, events, &request);
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events)
+{
+    int program_errno = errno;
+    /* The report books a wait to the queue of its first event. */
+    struct layer_queue *queue = count && events ? queue_hold_for_event(events[0]) : NULL;
     int64_t started_ns = account_begin_wait();
-    cl_int result = wait_in_front_of_events(count, events, &request);
+    cl_int result = count == 1 && queue && stream_is_only_counted(&queue->stream)
+                        ? hywait__count_call(queue->stream.queue, wait_in_driver,
+                                             &(struct hywait__events){count, events, NULL})
+                        : wait_by_policy(count, events);
     end_wait(queue, started_ns);
     errno = program_errno;
     return result;
