@@ -46,8 +46,8 @@ CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_s
 void command_count(struct cuda_stream *stream)
 {
     struct cuda_context *context = stream->context;
-    uint64_t number = LOAD(context->last_enqueue) + 1;
-    STORE(context->last_enqueue, number);
+    uint64_t number =
+        1 + atomic_fetch_add_explicit(&context->last_enqueue, 1, memory_order_relaxed);
     STORE(stream->last_enqueue, number);
     if (stream->kind == LEGACY_STREAM)
         STORE(context->last_legacy_enqueue, number);
