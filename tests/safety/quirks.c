@@ -242,7 +242,8 @@ static void *stream_finished_events(void *event)
 
 Test(quirks, a_stream_of_finished_events_does_not_starve_their_own_callbacks)
 {
-    open_with_notifier("", "balanced", LIBRARY_CALLBACK);
+    /* A watcher that had to ask a helper thread would pause, and so could not starve anyone. */
+    open_with_notifier("", "balanced,polling=works", LIBRARY_CALLBACK);
     cl_event finished = rig_run(&rig, rig.queue, US);
     REQUIRE_OK(clFinish(rig.queue));
     for (int round = 0; round < 20; round++) {
