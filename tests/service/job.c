@@ -82,7 +82,8 @@ static void serve_on_a_small_stack(long count)
 
 static void work_in_steps(long count)
 {
-    for (rig = rig_open("");; await_step())
+    const char *quirks = getenv(SIMGPU_VARIABLE);
+    for (rig = rig_open(quirks ? quirks : "");; await_step())
         work(rig.queue, count);
 }
 
