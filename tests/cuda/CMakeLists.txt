@@ -54,10 +54,21 @@ target_link_options(cuda_namesake_eager PRIVATE LINKER:-z,now)
 foreach(user cuda_namesake_lazy cuda_namesake_eager cuda_namesake_user)
   target_link_libraries(${user} PRIVATE cuda_namesake)
 endforeach()
+# Plug-ins in which a name means something to one library only because of the others.
+add_library(cuda_namesake_embedder SHARED namesake.c namesake_user.c)
+add_library(cuda_namesake_orphan SHARED namesake_user.c)
+add_library(cuda_namesake_twice MODULE namesake.c)
+add_library(cuda_namesake_siblings MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+add_library(cuda_namesake_in_front MODULE namesake_user.c)
+target_link_libraries(cuda_namesake_twice PRIVATE cuda_namesake_embedder)
+target_link_libraries(cuda_namesake_siblings PRIVATE cuda_namesake_orphan cuda_namesake simcuda)
+target_link_libraries(cuda_namesake_in_front PRIVATE cuda_namesake simcuda)
+set(families cuda_namesake_twice cuda_namesake_siblings cuda_namesake_in_front)
+set_property(TARGET ${families} APPEND PROPERTY LINK_OPTIONS LINKER:--no-as-needed)
 add_library(cuda_early_caller MODULE early_caller.c)
 target_link_libraries(cuda_early_caller PRIVATE simcuda Threads::Threads)
-set_target_properties(cuda_namesake_lazy cuda_namesake_eager cuda_early_caller PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_target_properties(cuda_namesake_lazy cuda_namesake_eager cuda_early_caller ${families}
+  PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 hywait_add_suite(cuda_process LIBRARIES PkgConfig::JANSSON
   SOURCES process_test.c ${PROJECT_SOURCE_DIR}/tests/layer/shell.c)
@@ -66,7 +77,7 @@ target_compile_definitions(test_cuda_process PRIVATE HYWAIT_PATH="$<TARGET_FILE:
   PROGRAMS_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" PRELOAD_PATH="$<TARGET_FILE:hywait_preload>"
   SIMCUDA_FOLDER="$<TARGET_FILE_DIR:simcuda>")
 add_dependencies(test_cuda_process hywait_cli simcuda cuda_subject cuda_opener cuda_bystander
-  cuda_namesake_lazy cuda_namesake_eager cuda_namesake_user cuda_early_caller)
+  cuda_namesake_lazy cuda_namesake_eager cuda_namesake_user cuda_early_caller ${families})
 
 hywait_add_suite(cuda_late_calls SOURCES late_calls_test.c ${fixture} $<TARGET_OBJECTS:hywait_layer>
   LIBRARIES hywait_engine hywait_common simcuda test_support ${CMAKE_DL_LIBS})

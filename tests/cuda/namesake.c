@@ -1,6 +1,6 @@
 /*
- * A library that loads the driver itself, and has names of its own that are also the driver's: a
- * pointer and a function.
+ * A library that loads the driver itself, and has names of its own that are also the driver's:
+ * two pointers and a function.
  */
 #include "tests/cuda/namesake.h"
 
@@ -8,6 +8,14 @@
 #include <stddef.h>
 
 int (*cuStreamSynchronize)(void *stream);
+
+static int answer_unloaded(void *stream)
+{
+    (void)stream;
+    return OWN_RESULT;
+}
+
+int (*cuStreamQuery)(void *stream) = answer_unloaded;
 
 static void *find(const char *name)
 {

@@ -5,6 +5,7 @@
 
 #pragma GCC visibility push(default)
 extern int (*cuStreamSynchronize)(void *stream);
+extern int (*cuStreamQuery)(void *stream);
 int cuCtxSynchronize(void);
 void load_driver(void);
 #pragma GCC visibility pop

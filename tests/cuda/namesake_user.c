@@ -9,7 +9,7 @@ __attribute__((constructor)) static void use_names(void)
 {
     printf("pointer %s, weak name %s\n", cuStreamSynchronize ? "set" : "unset",
            cuEventSynchronize ? "set" : "unset");
-    printf("function gives %d\n", cuCtxSynchronize());
+    printf("function gives %d, preset pointer %d\n", cuCtxSynchronize(), cuStreamQuery(NULL));
     load_driver();
     printf("driver gives %d\n", cuStreamSynchronize(NULL));
 }

@@ -161,7 +161,9 @@ Test(hook, an_older_driver_is_not_given_a_newer_ones_call)
     assert_contains(seen, "find cuCtxSynchronize_v2: no");
 }
 
-#define OWN_NAMES "pointer unset, weak name unset\nfunction gives 4321\ndriver gives 3\n"
+#define OWN_RESULTS "function gives 4321, preset pointer 4321\ndriver gives 3\n"
+#define OWN_NAMES "pointer unset, weak name unset\n" OWN_RESULTS
+#define BESIDE_DRIVER "pointer unset, weak name set\n" OWN_RESULTS
 
 Test(hook, a_library_keeps_its_own_names_though_the_driver_has_them_too)
 {
@@ -170,6 +172,23 @@ Test(hook, a_library_keeps_its_own_names_though_the_driver_has_them_too)
     assert_contains(compare_opener("", "global=\"$BIN/libcuda_namesake_eager.so\""), OWN_NAMES);
     assert_contains(assert_silent(shell("LD_PRELOAD=$PRELOAD \"$BIN/cuda_namesake_user\""))->out,
                     OWN_NAMES);
+}
+
+Test(hook, a_plug_in_shares_its_pointers_with_a_library_that_embeds_them_too)
+{
+    assert_contains(compare_opener("", "lazy=\"$BIN/libcuda_namesake_twice.so\""), OWN_NAMES);
+}
+
+Test(hook, a_library_finds_names_in_the_others_that_its_plug_in_needs)
+{
+    assert_contains(compare_opener("", "open=\"$BIN/libcuda_namesake_siblings.so\""),
+                    BESIDE_DRIVER);
+}
+
+Test(hook, a_library_that_a_plug_in_links_in_front_of_the_driver_stays_in_front)
+{
+    assert_contains(compare_opener("", "lazy=\"$BIN/libcuda_namesake_in_front.so\""),
+                    BESIDE_DRIVER);
 }
 
 Test(hook, a_constructor_may_wait_for_a_thread_that_calls_the_driver)
