@@ -20,3 +20,10 @@ add_executable(example_cuda ${examples}/cuda/steps.c)
 target_link_libraries(example_cuda PRIVATE hywait::cuda simcuda)
 hywait_add_test(example_cuda example_cuda)
 set_tests_properties(example_cuda PROPERTIES PASS_REGULAR_EXPRESSION "^100 waits: [1-9].* asleep")
+
+add_executable(example_cuda_plain ${examples}/cuda/plain.c)
+target_link_libraries(example_cuda_plain PRIVATE simcuda)
+hywait_add_test(example_cuda_plain ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simcuda>
+  $<TARGET_FILE:hywait_cli> run --report -- $<TARGET_FILE:example_cuda_plain>)
+set_tests_properties(example_cuda_plain PROPERTIES
+  PASS_REGULAR_EXPRESSION "200 launches in .*hywait: 200 waits")
