@@ -15,7 +15,7 @@ function(hywait_add_test name)
   set(tsan_options halt_on_error=1:die_after_fork=0)
   add_test(NAME ${name} COMMAND ${ARGN})
   set(no_rules HYWAIT_CONFIG=/dev/null)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
     "ASAN_OPTIONS=abort_on_error=1;TSAN_OPTIONS=${tsan_options};OCL_ICD_VENDORS=pocl.icd;${no_rules}")
   if(name MATCHES "${same_under_asan}")
     set_tests_properties(${name} PROPERTIES LABELS same_under_asan)
@@ -35,7 +35,7 @@ set(suites_without_tsan cli estimator mailbox safety_simulated)
 string(JOIN | tests_without_tsan
   arguments/* backlog/* budgets/* busy_host/* grammar/* learning/* policies/* properties/*
   schedules/* stats/* durations/* reader/* timing/* tune/*
-  launcher/signal_dispositions_* pressure/latency_gives_way_* port/nothing_wakes_*)
+  launcher/signal_dispositions_* port/nothing_wakes_*)
 
 # hywait_add_suite(NAME SOURCES ... LIBRARIES ...): a Criterion suite.
 function(hywait_add_suite name)

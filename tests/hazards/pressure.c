@@ -174,7 +174,10 @@ Test(pressure, latency_gives_way_to_a_rival_for_its_core)
             REQUIRE_OK(hywait_attach(rig.queue, "latency" KNOWN_QUIRKS, &queue));
         }
         int64_t slept_ns = stats_of(queue).slept_ns;
-        late_for(launch(MS));
+        cl_event event = launch(MS);
+        /* A deadline keeps it out of the driver's wait, where a rival cannot be seen. */
+        REQUIRE_OK(hywait_wait(event, hywait_after(PATIENCE_NS), NULL, NULL));
+        clReleaseEvent(event);
         sleepy_waits = stats_of(queue).slept_ns > slept_ns ? sleepy_waits + 1 : 0;
     }
     rival_rests = true;
