@@ -27,7 +27,7 @@ static const struct scale {
     {400 * HYWAIT__US, ALL_SHALLOW, 8, 12},
     {1500 * HYWAIT__US, ALL_SHALLOW, 4, 8},
     {4500 * HYWAIT__US, TAIL, 2, 4},
-    {14 * HYWAIT__MS, SHORT_TAIL, 1, 4},
+    {14 * HYWAIT__MS, TAIL, 1, 4},
     {60 * HYWAIT__MS, WARM_UP, 1, 3},
 };
 
