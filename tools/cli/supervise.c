@@ -50,12 +50,15 @@ static int bear_witness(int channel, const void *argument)
     return EXIT_SUCCESS;
 }
 
-static bool reached_program(const struct child *witness, int number, pid_t program)
+static void pass_on(const struct child *witness, int number, pid_t program)
 {
     bool seen = false;
+    if (number <= 0 || number == SIGCHLD)
+        return;
     if (witness->pid > 0 && child_send(witness->channel, &number, sizeof number) == 0)
         child_receive(witness->channel, &seen, sizeof seen, WITNESS_TIMEOUT_NS);
-    return seen && getpgid(program) == getpgrp();
+    if (!seen || getpgid(program) != getpgrp())
+        kill(program, number);
 }
 
 struct plan {
@@ -72,10 +75,10 @@ static pid_t start_program(const struct plan *plan, int channel)
         error(EXIT_CANNOT_EXECUTE, errno, "cannot start a process");
     if (program > 0)
         return program;
-    close(channel);
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* SIGKILL cannot be passed on. */
-    if (getppid() != parent)
+    if (getppid() != parent || child_receive(channel, &(char){0}, 1, CHILD_NO_TIMEOUT) != 0)
         _exit(EXIT_CANNOT_EXECUTE);
+    close(channel);
     signal(SIGCHLD, plan->inherited_action);
     sigprocmask(SIG_SETMASK, &plan->inherited_mask, NULL);
     become_program(plan->argv);
@@ -142,12 +145,13 @@ struct ending supervise(char **argv, const struct follower *follower)
     if (child_receive(keeper.channel, &program, sizeof program, CHILD_NO_TIMEOUT) != 0)
         exit(EXIT_CANNOT_EXECUTE);
     child_start(&witness, bear_witness, NULL);
+    /* The program is still held with its signals blocked, so one that it gets twice counts once. */
+    for (int number; (number = sigtimedwait(&all, NULL, &(struct timespec){0})) > 0;)
+        pass_on(&witness, number, program);
+    child_send(keeper.channel, &(char){0}, 1);
     struct ending ending;
-    while ((failure = child_receive(keeper.channel, &ending, sizeof ending, 0)) == -ETIMEDOUT) {
-        int number = sigwaitinfo(&all, NULL);
-        if (number > 0 && number != SIGCHLD && !reached_program(&witness, number, program))
-            kill(program, number);
-    }
+    while ((failure = child_receive(keeper.channel, &ending, sizeof ending, 0)) == -ETIMEDOUT)
+        pass_on(&witness, sigwaitinfo(&all, NULL), program);
     if (witness.pid > 0)
         child_finish(&witness, 0);
     /* A keeper that was killed took the program with it. */
