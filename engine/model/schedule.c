@@ -55,13 +55,18 @@ static int highest_rank(size_t scale, double price)
     return has_tails ? ALL_SHALLOW : WARM_UP;
 }
 
-/* Where even longer work does best with nothing, the host does not go cold. */
+/*
+ * Where even longer work does best with nothing, the host does not go cold. Where shorter work has
+ * come to take little, so does this.
+ */
 static int first_rank(const struct hywait__schedules *schedules, size_t scale)
 {
     for (size_t longer = scale + 1; longer + 1 < HYWAIT__SCALES; longer++)
         if (schedules->contests[longer].best == BARE)
             return BARE;
-    return scales[scale].first_rank;
+    int shorter = scale ? schedules->contests[scale - 1].best : 0;
+    int most = shorter && shorter <= SHORT_TAIL ? SHORT_TAIL : ALL_SHALLOW;
+    return (int)hywait__min(scales[scale].first_rank, most);
 }
 
 struct hywait__schedule hywait__schedule_choose(struct hywait__schedules *schedules,
@@ -89,13 +94,22 @@ static void switch_to(struct hywait__contest *contest, int rank)
     contest->trial_ns = contest->trial_cpu_ns = 0;
 }
 
+/* Its short sleeps alone may cost more than a whole wait does now. */
+static bool could_win(const struct hywait__contest *contest, int rank, int64_t waited_ns)
+{
+    double sleeps = tail_shares[rank] * (double)waited_ns / HYWAIT__SHALLOW_NS;
+    return rank < contest->best ||
+           sleeps * hywait__sleep_cost(HYWAIT__SHALLOW_NS, 0).cpu_ns <= contest->mean_ns;
+}
+
 /* Both extremes take turns with the neighbours, as on some hosts nothing between them helps. */
-static int next_rival(struct hywait__contest *contest, int highest)
+static int next_rival(struct hywait__contest *contest, int highest, int64_t waited_ns)
 {
     const int rivals[] = {highest, contest->best - 1, BARE, contest->best + 1};
     for (;; contest->turn++) {
         int rival = rivals[contest->turn % (sizeof rivals / sizeof *rivals)];
-        if (rival != contest->best && rival >= BARE && rival <= highest)
+        if (rival != contest->best && rival >= BARE && rival <= highest &&
+            could_win(contest, rival, waited_ns))
             return rival;
     }
 }
@@ -118,7 +132,7 @@ static void learn_best(struct hywait__contest *contest, float cost_ns, float cpu
     if (contest->samples < FEWEST_SAMPLES || contest->until_trial_ns > 0)
         return;
     contest->tried_at_ns = contest->mean_ns;
-    switch_to(contest, next_rival(contest, highest));
+    switch_to(contest, next_rival(contest, highest, waited_ns));
 }
 
 /* A CUSUM test: the gains of a rival's trials add up, until they are beyond chance. */
