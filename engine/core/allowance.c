@@ -6,6 +6,8 @@
 #define SHARE 0.025
 #define SHARE_PRICE 10
 #define BURST_NS (5200 * HYWAIT__US) /* More than one longest sleep. */
+/* A spin that loses its core costs at least this, and the driver's would have lost it too. */
+#define LOST_SPIN_NS 500e3
 #define CHECKED_SHARE 0.8
 #define MOST_USED_NS (2 * BURST_NS)
 
@@ -17,7 +19,10 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     /* A stall of the host would have delayed the driver's wait too. */
     int64_t gap_ns =
         outcome->notified || outcome->pending_ns == outcome->final_ns ? 0 : outcome->unpolled_ns;
-    late_ns = hywait__max(late_ns - outcome->overshoot_ns, 0);
+    late_ns = hywait__max(late_ns - outcome->stall_ns, 0);
+    /* And where the waiters cannot all spin, neither could the driver's. */
+    if (outcome->outnumbered || outcome->over_quota)
+        late_ns = 0;
     /* A waiter that gives way polls seldom, so its estimate is believed only while it is checked.
      */
     bool is_unchecked = outcome->gave_way && forecast->poll_at_ns > 0 &&
@@ -39,7 +44,7 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     if (outcome->blocked)
         waited_ns = fmin(waited_ns, 2 * (double)outcome->expected.median_ns);
     double between_ns = (double)hywait__max(outcome->began_ns - allowance->used_at_ns, 0);
-    double earned_ns = share * (between_ns + waited_ns);
+    double earned_ns = share * (between_ns + waited_ns) + outcome->lost_spins * LOST_SPIN_NS;
     /* While the device has more to do, nothing is lost. */
     double used_ns = fmax((double)allowance->used_ns - earned_ns, 0) +
                      (double)hywait__max(late_ns - outcome->expected.backlog_ns, 0);

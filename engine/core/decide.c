@@ -227,6 +227,7 @@ void hywait__decide(struct hywait__watch *watch, int64_t now_ns)
 
     int64_t waited_ns = now_ns - watch->outcome.began_ns;
     bool over_quota = hywait__quota_is_tight(now_ns);
+    bool outnumbered = hywait__waiters_outnumber_cores(now_ns);
     hywait__lock(&queue->state->lock);
     struct hywait__spec *spec = watch->terms.policy ? watch->terms.policy : &queue->state->spec;
     bool warns =
@@ -237,7 +238,9 @@ void hywait__decide(struct hywait__watch *watch, int64_t now_ns)
     state->policy_version = queue->policy_version;
     state->decided_ns = now_ns;
     /* Giving way to other threads is paid for in lateness. It stops well short of an overdraft. */
-    bool gives_way = !queue->state->allowance.half_used && hywait__core_is_contended(now_ns);
+    bool gives_way =
+        outnumbered || (!queue->state->allowance.half_used && hywait__core_is_contended(now_ns));
+    watch->outcome.outnumbered |= outnumbered;
     watch->outcome.gave_way |= gives_way;
     watch->outcome.over_quota |= over_quota;
     take_step(watch, spec, over_quota || gives_way, now_ns);

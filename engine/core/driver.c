@@ -4,8 +4,11 @@
 
 /* What a wait that sleeps may use all the same. A shorter wait than this shows nothing. */
 #define SLEEP_CPU_NS (35 * HYWAIT__US)
-/* A spin uses more than this part of its time, even on a busy host. */
+/* A spin uses more than this part of its time; or on a crowded host, the next once it is decisive.
+ */
 #define SPIN_DIVISOR 4
+#define CROWDED_SPIN_DIVISOR 32
+#define RECANTING_TRIALS 3 /* In a row, as a spin that is preempted at once looks like a sleep. */
 #define DECISIVE_NS (500 * HYWAIT__US)
 #define LONG_WAIT_NS (300 * HYWAIT__US)
 #define MEASURE_EVERY 15 /* Of short waits. Odd, so that it falls in step with no common loop. */
@@ -16,10 +19,8 @@
 #define SLOW_QUERY_NS (250 * HYWAIT__US)
 #define TELLING_POLLS_NS HYWAIT__MS
 #define QUICK_QUERIES 3
-/* Slow answers in a row that stop the polling: at first, and once a few ends were found quickly. */
-#define FIRST_SLOW_QUERIES 2
-#define PROVEN_SLOW_QUERIES 6
-#define PROVING_ENDS 2
+/* So many in a row stop the polling. A thread that is preempted gives one, and a busy host many. */
+#define SLOW_QUERIES 8
 #define FORGIVING_ENDS 256 /* So many quick ones in a row cancel an earlier alarm. */
 #define FIRST_PATIENCE_NS (170 * HYWAIT__MS)
 #define PATIENCE_MARGIN_NS (4 * HYWAIT__MS)
@@ -105,14 +106,15 @@ int32_t hywait__driver_query(struct hywait__driver *driver, void *event)
     if (status == HYWAIT__RUNNING) {
         count_quick_query(driver);
     } else if (hywait__is_final(status) && hywait__now() - asked_ns > SLOW_QUERY_NS) {
+        /* Threads that were all held up at once have seen only one thing. */
+        if (asked_ns < driver->slow_answer_ns)
+            return status;
+        driver->slow_answer_ns = hywait__now();
         driver->quick_queries = 0;
         driver->slow_queries++;
         driver->quick_ends_in_a_row = 0;
-        /* A slow answer may be a preempted thread, and a busy host gives many. */
-        bool is_proven = driver->quick_ends >= PROVING_ENDS;
-        if (++driver->slow_queries_in_a_row >=
-            (is_proven ? PROVEN_SLOW_QUERIES : FIRST_SLOW_QUERIES)) {
-            driver->quick_ends = 0;
+        if (++driver->slow_queries_in_a_row >= SLOW_QUERIES) {
+            driver->slow_queries_in_a_row = 0;
             demote(driver, 0);
         }
     }
@@ -122,8 +124,6 @@ int32_t hywait__driver_query(struct hywait__driver *driver, void *event)
 static void count_quick_end(struct hywait__driver *driver)
 {
     driver->slow_queries_in_a_row = 0;
-    if (driver->quick_ends < PROVING_ENDS)
-        driver->quick_ends++;
     if (++driver->quick_ends_in_a_row % FORGIVING_ENDS == 0) {
         driver->slow_queries = driver->slow_queries / 2;
         driver->demotions = driver->demotions / 2;
@@ -162,18 +162,24 @@ void hywait__driver_begin_block(struct hywait__driver *driver, struct hywait__bl
 static void judge_wait(struct hywait__driver *driver, const struct hywait__block *block)
 {
     int64_t wall_ns = block->returned_ns - block->called_ns - block->own_work_ns;
-    int64_t excess_ns = block->cpu_ns - block->own_work_ns - SLEEP_CPU_NS - wall_ns / SPIN_DIVISOR;
+    int64_t excess_ns =
+        block->cpu_ns - block->own_work_ns - SLEEP_CPU_NS -
+        hywait__min(wall_ns / SPIN_DIVISOR, DECISIVE_NS + wall_ns / CROWDED_SPIN_DIVISOR);
     if (wall_ns < 2 * SLEEP_CPU_NS)
         return;
     if (driver->wait == HYWAIT_DRIVER_SPINS) {
         if (wall_ns < LONG_WAIT_NS)
             return;
-        int64_t gap_ns = doubled(hywait__min(wall_ns, HYWAIT__SECOND) * TRIAL_COST_DIVISOR,
-                                 2 * driver->trials++);
-        driver->next_trial_ns = block->returned_ns + hywait__min(gap_ns, LONGEST_TRIAL_GAP_NS);
-        if (excess_ns < 0) {
-            driver->spin_evidence_ns = 0;
+        if (excess_ns >= 0) {
+            int64_t gap_ns = doubled(hywait__min(wall_ns, HYWAIT__SECOND) * TRIAL_COST_DIVISOR,
+                                     2 * driver->trials++);
+            driver->next_trial_ns = block->returned_ns + hywait__min(gap_ns, LONGEST_TRIAL_GAP_NS);
+            driver->sleepy_trials = 0;
+        } else if (++driver->sleepy_trials >= RECANTING_TRIALS) {
+            driver->spin_evidence_ns = driver->sleepy_trials = 0;
             driver->wait = HYWAIT_DRIVER_UNTRIED;
+        } else {
+            driver->next_trial_ns = 0;
         }
         return;
     }

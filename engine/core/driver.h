@@ -23,7 +23,7 @@ struct hywait__driver {
     /* Whether its wait spins. */
     _Atomic int64_t spin_evidence_ns;
     _Atomic int64_t next_trial_ns;
-    atomic_uint trials;
+    atomic_uint trials, sleepy_trials;
     _Atomic int64_t longest_wait_ns;
     atomic_uint short_waits; /* In a row. */
 
@@ -34,8 +34,8 @@ struct hywait__driver {
 
     /* Whether a query returns at once. */
     atomic_uint quick_queries, slow_queries_in_a_row, slow_queries;
-    atomic_uint quick_ends,
-        quick_ends_in_a_row; /* Found at once, by polls that had been pending. */
+    atomic_uint quick_ends_in_a_row; /* Found at once, by polls that had been pending. */
+    _Atomic int64_t slow_answer_ns;  /* When the last one came. */
     atomic_uint demotions;
     _Atomic int64_t unpollable_until_ns;
 

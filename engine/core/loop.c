@@ -136,7 +136,10 @@ static void sleep_until(struct loop *loop, struct hywait__watch *leader, int64_t
     loop->spent_ns[sleep.mechanism] += sleep.woke_ns - sleep.from_ns;
     loop->now_ns += sleep.woke_ns - sleep.from_ns;
     leader->state.last_sleep_ns = hywait__max(length_ns, 1);
-    outcome->unpolled_ns += length_ns + (int64_t)cost.overshoot_ns;
+    /* Among too many waiters, a spin would have been held up as much as the timer was. */
+    int64_t own_overshoot_ns = outcome->outnumbered ? 0 : (int64_t)cost.overshoot_ns;
+    outcome->unpolled_ns += length_ns + own_overshoot_ns;
+    outcome->stall_ns = hywait__max(sleep.woke_ns - until_ns - own_overshoot_ns, 0);
     outcome->wakeups++;
     outcome->cpu_ns += (int64_t)cost.cpu_ns;
     outcome->overshoot_ns = hywait__max(sleep.woke_ns - until_ns - (int64_t)cost.overshoot_ns, 0);
@@ -179,7 +182,7 @@ static void count_time_awake(struct loop *loop, struct hywait__watch *leader)
     if (leader)
         leader->outcome.cpu_ns += awake_ns;
     if (leader && loop->count == 1)
-        hywait__note_delay(now_ns, awake_ns);
+        leader->outcome.lost_spins += hywait__note_delay(now_ns, awake_ns);
 }
 
 static int run(struct loop *loop)
@@ -204,6 +207,11 @@ static int run(struct loop *loop)
         else if (!loop->count && may_pause(loop, loop->deadline_ns))
             hywait__sleep(loop->sleeper, false, loop->deadline_ns);
     }
+    /* Short work ends while a spinner is off its core, so the last poll is the one that shows it.
+     */
+    if (loop->count == 1 && leader->outcome.pending_ns && !leader->outcome.called)
+        leader->outcome.lost_spins +=
+            hywait__note_delay(leader->outcome.final_ns, leader->outcome.final_ns - loop->now_ns);
     return 0;
 }
 

@@ -27,10 +27,11 @@ struct hywait__outcome {
 
     int32_t status;
     int32_t call_result;
-    bool called;   /* The driver's call was made, */
-    bool blocked;  /* and the work seemed pending then. */
-    bool notified; /* The end itself woke the waiter. */
-    bool gave_way; /* To other threads that needed the core. */
+    bool called;      /* The driver's call was made, */
+    bool blocked;     /* and the work seemed pending then. */
+    bool notified;    /* The end itself woke the waiter. */
+    bool gave_way;    /* To other threads that needed the core. */
+    bool outnumbered; /* Those were the process's own waiters. */
     bool over_quota;
     bool pollable;
     bool stalled; /* The status had stood still for too long to be believed. */
@@ -48,6 +49,8 @@ struct hywait__outcome {
     int64_t deepest_sleep_ns; /* The longest that let the core go cold, */
     int64_t cold_sleep_ns;    /* and the same since the last warm-up. */
     int64_t overshoot_ns;     /* Of the last sleep, beyond what is usual. */
+    int64_t stall_ns;         /* The part of its delay that was the host's doing. */
+    unsigned lost_spins;      /* Times that a rival took the core in mid-spin. */
     int64_t warm_up_cold_ns;  /* How much slower than warm the warm-up was. */
 };
 

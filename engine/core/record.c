@@ -80,7 +80,8 @@ static void update_sleep_costs(const struct hywait__outcome *outcome, int64_t en
     int64_t spun_ns = hywait__min(outcome->spent_ns[HYWAIT_SPIN] + outcome->spent_ns[HYWAIT_NATIVE],
                                   outcome->cpu_ns);
     bool by_choice = spec->policy != &hywait__spin && spec->policy != &hywait__native;
-    if (by_choice && spun_ns > WORTH_A_SLEEP_NS && spun_ns > hywait__slept_ns(outcome) / MUCH_SPIN)
+    bool has_room = outcome->wakeups || spun_ns > WORTH_A_SLEEP_NS;
+    if (by_choice && has_room && spun_ns > hywait__slept_ns(outcome) / MUCH_SPIN)
         hywait__sleep_cost_note_spin(spun_ns, spec->price);
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/os/os.h"
 #include "engine/os/process.h"
+#include "engine/os/sleeper.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -9,11 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 /* Short beside the 100 ms in which a quota is usually granted. */
 #define WINDOW_NS (10 * HYWAIT__MS)
 #define HOLD_NS (300 * HYWAIT__MS)
 #define TIGHT_SHARE 0.7
+#define CROWDING_SHARE                                                         \
+    0.3 /* Of all cores. From here on, one waiter's spin often delays another. \
+         */
 /* A rival takes the core for a time slice, every few milliseconds. An idle host seldom does. */
 #define PREEMPTION_NS (500 * HYWAIT__US)
 #define PREEMPTION_GAP_NS (20 * HYWAIT__MS)
@@ -21,6 +26,7 @@
 #define LARGE_SLACK_NS (300 * HYWAIT__US)
 
 static double quota_cores;
+static size_t host_cores; /* All of them, as each thread may be pinned to another. */
 static bool has_large_slack;
 
 static _Thread_local struct {
@@ -65,9 +71,10 @@ static void read_hierarchy(const char *mount, const char *group)
     }
 }
 
-static void read_quota(void)
+static void read_limits(void)
 {
     HYWAIT__NO_CANCEL;
+    host_cores = (size_t)sysconf(_SC_NPROCESSORS_CONF);
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
         return;
@@ -91,25 +98,47 @@ static void read_quota(void)
 double hywait__cpu_quota(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_quota);
+    pthread_once(&once, read_limits);
     return quota_cores;
+}
+
+struct gauge {
+    _Atomic int64_t sampled_ns, sampled_cpu_ns, tight_until_ns;
+};
+
+/* The process's use of cores since the last sample; or 0, for all but one caller in each window. */
+static double sample_cores(struct gauge *gauge, int64_t now_ns)
+{
+    int64_t last_ns = gauge->sampled_ns;
+    if (now_ns - last_ns < WINDOW_NS ||
+        !atomic_compare_exchange_strong(&gauge->sampled_ns, &last_ns, now_ns))
+        return 0;
+    int64_t cpu_ns = hywait__process_cpu_ns();
+    return (double)(cpu_ns - atomic_exchange(&gauge->sampled_cpu_ns, cpu_ns)) /
+           (double)(now_ns - last_ns);
 }
 
 bool hywait__quota_is_tight(int64_t now_ns)
 {
-    static _Atomic int64_t sampled_ns, sampled_cpu_ns, tight_until_ns;
+    static struct gauge gauge;
     double quota = hywait__cpu_quota();
     if (quota == 0 || hywait__os_is_simulated())
         return false;
-    int64_t last_ns = atomic_load(&sampled_ns);
-    if (now_ns - last_ns >= WINDOW_NS &&
-        atomic_compare_exchange_strong(&sampled_ns, &last_ns, now_ns)) {
-        int64_t cpu_ns = hywait__process_cpu_ns();
-        int64_t used_ns = cpu_ns - atomic_exchange(&sampled_cpu_ns, cpu_ns);
-        if ((double)used_ns > TIGHT_SHARE * quota * (double)(now_ns - last_ns))
-            atomic_store(&tight_until_ns, now_ns + HOLD_NS);
-    }
-    return now_ns < atomic_load(&tight_until_ns);
+    if (sample_cores(&gauge, now_ns) > TIGHT_SHARE * quota)
+        gauge.tight_until_ns = now_ns + HOLD_NS;
+    return now_ns < gauge.tight_until_ns;
+}
+
+bool hywait__waiters_outnumber_cores(int64_t now_ns)
+{
+    static struct gauge gauge;
+    hywait__cpu_quota();
+    if (hywait__sleepers_made() <= host_cores || hywait__os_is_simulated())
+        return false;
+    if (sample_cores(&gauge, now_ns) > CROWDING_SHARE * (double)host_cores &&
+        hywait__sleepers_watching() > host_cores)
+        gauge.tight_until_ns = now_ns + HOLD_NS;
+    return now_ns < gauge.tight_until_ns;
 }
 
 static void read_slack(void)
@@ -124,15 +153,16 @@ bool hywait__futex_is_coarse(void)
     return has_large_slack && !hywait__os_is_simulated();
 }
 
-void hywait__note_delay(int64_t now_ns, int64_t delay_ns)
+bool hywait__note_delay(int64_t now_ns, int64_t delay_ns)
 {
     if (delay_ns < PREEMPTION_NS)
-        return;
+        return false;
     bool in_a_row = now_ns - delay_ns - preemptions.last_ns < PREEMPTION_GAP_NS;
     preemptions.count = in_a_row ? preemptions.count + 1 : 1;
     preemptions.last_ns = now_ns;
     if (preemptions.count >= PREEMPTIONS)
         preemptions.contended_until_ns = now_ns + HOLD_NS;
+    return hywait__core_is_contended(now_ns);
 }
 
 bool hywait__core_is_contended(int64_t now_ns)

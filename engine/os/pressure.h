@@ -11,8 +11,14 @@ double hywait__cpu_quota(void);
 /* True while the process is using most of its quota. */
 bool hywait__quota_is_tight(int64_t now_ns);
 
-/* This thread was kept off its core for so long, in a spin or at the end of a sleep. */
-void hywait__note_delay(int64_t now_ns, int64_t delay_ns);
+/* True while more threads wait than the host has cores, and the process keeps those busy. */
+bool hywait__waiters_outnumber_cores(int64_t now_ns);
+
+/*
+ * This thread was kept off its core for so long, in a spin or at the end of a sleep. True if that
+ * is put down to a rival.
+ */
+bool hywait__note_delay(int64_t now_ns, int64_t delay_ns);
 
 /* True while such delays are frequent, so that other work must want this thread's core. */
 bool hywait__core_is_contended(int64_t now_ns);

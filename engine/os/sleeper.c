@@ -27,6 +27,7 @@ struct hywait__sleeper {
 };
 
 static struct hywait__sleeper *_Atomic sleepers;
+static atomic_size_t made;
 static _Thread_local struct hywait__sleeper *own;
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -85,6 +86,7 @@ static struct hywait__sleeper *take(void)
     sleeper->next = atomic_load(&sleepers);
     while (!atomic_compare_exchange_weak(&sleepers, &sleeper->next, sleeper))
         continue;
+    made++;
     return sleeper;
 }
 
@@ -118,6 +120,19 @@ void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__en
     /* Seen late, these only cause a spurious wake-up. */
     atomic_store_explicit(&sleeper->cancel, NULL, memory_order_relaxed);
     atomic_store_explicit(&sleeper->watching, false, memory_order_relaxed);
+}
+
+size_t hywait__sleepers_made(void)
+{
+    return atomic_load_explicit(&made, memory_order_relaxed);
+}
+
+size_t hywait__sleepers_watching(void)
+{
+    size_t count = 0;
+    for (struct hywait__sleeper *each = atomic_load(&sleepers); each; each = each->next)
+        count += atomic_load_explicit(&each->watching, memory_order_relaxed);
+    return count;
 }
 
 int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper, bool insists)

@@ -55,6 +55,10 @@ struct hywait__enrolment hywait__sleeper_enrol(struct hywait__sleeper *sleeper,
                                                struct hywait__enrolment wanted);
 void hywait__sleeper_withdraw(struct hywait__sleeper *sleeper, struct hywait__enrolment outer);
 
+/* The most threads that have had one at a time; and those that are waiting for work now. */
+size_t hywait__sleepers_made(void);
+size_t hywait__sleepers_watching(void);
+
 /* Opens the sleeper's ring if need be. Returns 0, or the errno with which io_uring was refused. */
 int hywait__sleeper_open_ring(struct hywait__sleeper *sleeper, bool insists);
 

@@ -1,4 +1,5 @@
 /* A real CPU quota and a real rival for the core. Tests skip where they cannot make a cgroup. */
+#include "engine/os/pressure.h"
 #include "tests/library/fixture.h"
 
 #include <limits.h>
@@ -183,5 +184,45 @@ Test(pressure, latency_gives_way_to_a_rival_for_its_core)
     rival_rests = true;
     pthread_join(rival, NULL);
     CHECK_EQUAL(sleepy_waits, 20);
+    detach_and_close();
+}
+
+static void *spin_on(void *gate)
+{
+    REQUIRE_OK(hywait_wait(gate, HYWAIT_FOREVER, OPTIONS(.policy = "spin"), NULL));
+    return NULL;
+}
+
+static bool is_outnumbered_within(int64_t patience_ns)
+{
+    for (int64_t until_ns = rig_now() + patience_ns; rig_now() < until_ns; rig_sleep(MS))
+        if (hywait__waiters_outnumber_cores(rig_now()))
+            return true;
+    return false;
+}
+
+Test(pressure, waiters_outnumber_the_cores_only_once_there_is_one_too_many)
+{
+    enum {
+        MOST_CORES = 16
+    };
+    pthread_t waiters[MOST_CORES + 1];
+    cpu_set_t allowed;
+    long cores = sysconf(_SC_NPROCESSORS_CONF);
+    REQUIRE_OK(sched_getaffinity(0, sizeof allowed, &allowed));
+    if (cores > MOST_CORES || CPU_COUNT(&allowed) < cores || hywait__cpu_quota() > 0)
+        cr_skip_test("it needs the use of all of a small host's cores");
+    attach_to(rig_open(""), NULL);
+    cl_event gate = rig_user_event(&rig);
+    for (long i = 0; i <= cores; i++) {
+        cr_assert(i < cores || !is_outnumbered_within(100 * MS));
+        REQUIRE_OK(pthread_create(&waiters[i], NULL, spin_on, gate));
+    }
+    cr_assert(is_outnumbered_within(PATIENCE_NS));
+    clRetainEvent(gate);
+    open_gate(gate);
+    for (long i = 0; i <= cores; i++)
+        pthread_join(waiters[i], NULL);
+    clReleaseEvent(gate);
     detach_and_close();
 }

@@ -1,6 +1,7 @@
 /* Waiting on a host that is busy, and after it has been. In simulated time. */
 #include "engine/core/queue.h"
 #include "engine/opencl/cl.h"
+#include "engine/os/pressure.h"
 #include "tests/library/fixture.h"
 
 SUITE(busy_host);
@@ -118,5 +119,51 @@ TEST_EACH(busy_host, preempted_queries_do_not_pass_for_a_driver_that_blocks, 2)
         REQUIRE_OK(hywait_finish(queue, HYWAIT_FOREVER, NULL));
         cr_assert(hywait__driver_is_pollable(queue->driver), "after %d waits", i);
     }
+    detach_and_close();
+}
+
+/* One of the driver's waits, which spins for the first time and is off its core for the second. */
+static void block(struct hywait__driver *driver, int64_t spin_ns, int64_t idle_ns)
+{
+    struct hywait__block measured = {0};
+    hywait__driver_begin_block(driver, &measured);
+    rig.sim->work(spin_ns);
+    rig_sleep(idle_ns);
+    hywait__driver_end_block(driver, &measured, true);
+}
+
+Test(busy_host, a_spin_that_shares_its_core_with_many_is_still_a_spin)
+{
+    attach_simulated("", NULL);
+    struct hywait__driver *driver = queue->driver;
+    for (int i = 0; i < 3; i++)
+        block(driver, 2 * MS, 28 * MS);
+    CHECK_EQUAL(driver->wait, HYWAIT_DRIVER_SPINS);
+    for (int i = 0; i < 10; i++) {
+        block(driver, i % 3 ? 10 * US : MS, 3 * MS);
+        CHECK_EQUAL(driver->wait, HYWAIT_DRIVER_SPINS);
+    }
+    for (int i = 0; i < 4; i++)
+        block(driver, 10 * US, 3 * MS);
+    CHECK_EQUAL(driver->wait, HYWAIT_DRIVER_SLEEPS);
+    detach_and_close();
+}
+
+static void lose_core(void *unused)
+{
+    (void)unused;
+    rig_sleep(3 * MS);
+}
+
+Test(busy_host, a_rival_is_noticed_though_the_work_always_ends_in_its_turn)
+{
+    attach_simulated("", "latency,driver-wait=spins,polling=works");
+    for (int i = 0; i < 20 && !hywait__core_is_contended(rig_now()); i++) {
+        cl_event event = launch(MS);
+        rig.sim->at(rig_now() + MS / 2, lose_core, NULL);
+        REQUIRE_OK(hywait_wait(event, hywait_after(SECOND), NULL, NULL));
+        clReleaseEvent(event);
+    }
+    cr_assert(hywait__core_is_contended(rig_now()));
     detach_and_close();
 }
