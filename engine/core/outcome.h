@@ -23,6 +23,7 @@ struct hywait__outcome {
     struct hywait__expectation expected;
     struct hywait__driver *driver;
     bool whole_queue;
+    bool relayed;   /* To a port or a callback, so the program itself did not wait. */
     bool transfers; /* The driver's call did more than wait. */
 
     int32_t status;

@@ -131,7 +131,8 @@ struct hywait__progress hywait__queue_progress(hywait_queue *queue)
     hywait__lock(&state->lock);
     hywait__record_stored(queue);
     struct hywait__progress progress = {state->timeline.last.totals.commands,
-                                        state->timeline.ended.commands, state->awaited_ns};
+                                        state->timeline.ended.commands, state->own_waits,
+                                        state->awaited_ns};
     hywait__unlock(&state->lock);
     return progress;
 }

@@ -36,7 +36,8 @@ struct hywait__queue_state {
     struct hywait__outcome stored; /* See record.h. */
     bool has_stored;
     uint32_t draws;
-    int64_t awaited_ns;     /* See struct hywait__progress. */
+    uint64_t own_waits;     /* See struct hywait__progress, */
+    int64_t awaited_ns;     /* and for this too. */
     atomic_int uring_error; /* It needs no lock. */
     uint32_t user;          /* The last thread to enqueue or finish, or 0. */
     bool shared;            /* More than one has. */
@@ -146,6 +147,7 @@ void hywait__queue_note_flush(hywait_queue *queue);
 /* How many commands were noted, and how many of them are known to have ended. */
 struct hywait__progress {
     uint64_t noted, ended;
+    uint64_t own_waits; /* For those commands; not a port's or a callback's. Likewise the next. */
     int64_t awaited_ns; /* The end of the last work that had not ended before its wait; or 0. */
 };
 struct hywait__progress hywait__queue_progress(hywait_queue *queue);

@@ -136,7 +136,8 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
         if (expected->from_estimator && outcome->status == HYWAIT__COMPLETE && !outcome->stalled)
             update_estimator(&state->estimator, outcome, ended_ns);
     }
-    if (outcome->final_ns - outcome->began_ns > NO_WAIT_NS)
+    state->own_waits += expected->on_timeline && !outcome->relayed;
+    if (outcome->final_ns - outcome->began_ns > NO_WAIT_NS && !outcome->relayed)
         state->awaited_ns = outcome->final_ns;
     update_sleep_costs(outcome, ended_ns, spec);
     struct hywait__lateness lateness = hywait__lateness_of(outcome, late_ns);

@@ -39,6 +39,7 @@ static void initialise(struct hywait__watch *watch, const struct hywait__target 
                      .forecast = {.started_ns = now_ns, .surprise = 1}},
         .driver = target->driver,
         .whole_queue = !target->event,
+        .relayed = terms->relays,
         .transfers = terms->call && terms->call->transfers,
         .status = HYWAIT__QUEUED,
         .began_ns = now_ns,

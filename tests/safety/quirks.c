@@ -258,3 +258,19 @@ Test(quirks, a_stream_of_finished_events_does_not_starve_their_own_callbacks)
     }
     REQUIRE_OK(clReleaseEvent(finished));
 }
+
+Test(quirks, a_flood_is_suspected_though_each_kernel_has_a_callback)
+{
+    static atomic_int calls;
+    open_with_notifier("queue-depth=300", "balanced,driver-wait=spins,polling=works",
+                       DROP_IN_CALLBACK);
+    int launches = 0;
+    /* Markers measure the queue's depth, once its launches are seen to be slow. */
+    for (; launches < 3000 && !rig.sim->counters().markers; launches++) {
+        cl_event event = rig_run(&rig, rig.queue, MS);
+        count_end(event, &calls);
+        REQUIRE_OK(clReleaseEvent(event));
+    }
+    CHECK_BETWEEN(rig.sim->counters().markers, 1, INT64_MAX);
+    await_ends(&calls, launches);
+}

@@ -9,6 +9,7 @@
 #include <errno.h>
 
 #include "tools/dropin/accounts.h"
+#include "tools/dropin/report_buffer.h"
 #include "tools/dropin/stream.h"
 
 #define TIME_EVERY 8 /* Laps. */
@@ -218,21 +219,27 @@ static bool end_lap(struct stream *stream, bool unsafe)
     int64_t inside_ns = atomic_exchange_explicit(&flood->inside_ns, 0, memory_order_relaxed);
     int64_t lost_ns = 0;
     bool stalled = is_stalled(attempt, inside_ns);
+    if (unsafe || !may_hold(stream)) {
+        bool is_reported = stream->account && !stream->queue->driver->on_cpu;
+        if (stalled && is_reported)
+            account_own_waits(stream->account)->full_queue_ns += inside_ns - attempt->least_lap_ns;
+        if (attempt->phase != FLOOD_TIMING)
+            give_up(stream, 0);
+        return is_reported;
+    }
     if (stalled && attempt->phase == FLOOD_TIMING) {
         attempt->phase = FLOOD_PROBING;
         attempt->began_ns = hywait__now();
     }
     if (attempt->phase != FLOOD_TIMING) {
-        if (unsafe || !may_hold(stream) || !follow_lap(stream, inside_ns, stalled, &lost_ns))
+        if (!follow_lap(stream, inside_ns, stalled, &lost_ns))
             give_up(stream, lost_ns);
         flood->lap_ended_ns = hywait__now();
         return attempt->phase != FLOOD_TIMING;
     }
-    if (unsafe || !may_hold(stream))
-        return false;
-    uint64_t ended = hywait__queue_progress(stream->queue).ended;
-    flood->laps_since_wait = ended == flood->ended ? flood->laps_since_wait + 1 : 0;
-    flood->ended = ended;
+    uint64_t waits = hywait__queue_progress(stream->queue).own_waits;
+    flood->laps_since_wait = waits == flood->waits ? flood->laps_since_wait + 1 : 0;
+    flood->waits = waits;
     return flood->laps_since_wait % TIME_EVERY == LEAST_LIMIT &&
            hywait__now() >= flood->paused_until_ns;
 }

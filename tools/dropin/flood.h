@@ -37,7 +37,7 @@ struct flood {
     _Atomic int64_t entered_ns, inside_ns;
 
     atomic_bool in_use; /* Set by the thread that ends a lap, which owns the rest. */
-    uint64_t ended;     /* Commands that waits had seen end, at the last lap. */
+    uint64_t waits;     /* The program's, by the last lap. */
     unsigned laps_since_wait;
     int64_t lap_ended_ns, paused_until_ns;
     struct flood_attempt attempt;

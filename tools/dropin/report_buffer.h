@@ -53,6 +53,7 @@ struct report_row {
 struct report_own_waits {
     _Atomic int64_t loop_ns;          /* In tight loops over a status query. */
     _Atomic int64_t sleeps, sleep_ns; /* That outlasted all of the queue's work. */
+    _Atomic int64_t full_queue_ns;    /* In slow launches, where the program could not be held. */
 };
 
 struct report_queue {

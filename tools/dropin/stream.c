@@ -1,5 +1,6 @@
 #include "tools/dropin/stream.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -48,9 +49,13 @@ struct stream *stream_open(const struct hywait__stream *description, size_t size
     struct hywait__stream named = *description;
     named.device = device;
     struct stream *stream = calloc(1, size);
-    if (!stream || hywait__attach(&named, program_policy, &stream->queue) != 0) {
-        hywait__notice("a queue is left to the driver: %s",
-                       stream ? hywait_last_error() : "out of memory");
+    int error = stream ? hywait__attach(&named, program_policy, &stream->queue) : -ENOMEM;
+    if (error) {
+        /* Past the limit on queues, every further one would say the same. */
+        static atomic_int last_error;
+        if (atomic_exchange(&last_error, error) != error)
+            hywait__notice("a queue is left to the driver: %s",
+                           stream ? hywait_last_error() : "out of memory");
         free(stream);
         return NULL;
     }

@@ -80,6 +80,7 @@ static void write_queue(FILE *out, const struct summary_queue *queue)
     write_flag(out, "library", source->of_library);
     write_number(out, "enqueue_ns", source->enqueue_ns);
     write_number(out, "poll_loop_ns", source->own_waits.loop_ns);
+    write_number(out, "full_queue_ns", source->own_waits.full_queue_ns);
     write_number(out, "own_sleeps", source->own_waits.sleeps);
     write_number(out, "own_sleep_ns", source->own_waits.sleep_ns);
     write_flag(out, "driver_wait_spins", source->driver_wait_spins);

@@ -13,7 +13,9 @@
 /* Enqueues that took less than this share of the waits' time are not worth a line. */
 #define NOTABLE_ENQUEUE_DIVISOR 20
 #define NOTABLE_LOOP_NS (10 * HYWAIT__MS)
-#define NOTABLE_SLEEPS 8 /* At least so many, and one wait in so many. */
+#define NOTABLE_FULL_NS (50 * HYWAIT__MS)
+#define NOTABLE_FULL_DIVISOR 5 /* Of the elapsed time. */
+#define NOTABLE_SLEEPS 8       /* At least so many, and one wait in so many. */
 
 #define FIRST_HEADING "queue and kernel"
 #define COLUMNS "%8s  %8s  %8s  %8s  %8s  %8s  %8s  %-9s  "
@@ -137,6 +139,12 @@ static void write_remarks(const struct summary *summary, const struct summary_qu
                 "Queue %s slept %s, but its driver was not seen to keep a core busy, so that may "
                 "have saved nothing; 'hywait doctor' checks.\n",
                 name.text, DURATION(figures[FIGURE_SLEPT_NS]));
+    if (source->own_waits.full_queue_ns >
+        hywait__max(summary->elapsed_ns / NOTABLE_FULL_DIVISOR, NOTABLE_FULL_NS))
+        fprintf(out,
+                "Queue %s spent %s in slow launches, as on a full queue, and could not be held "
+                "back. The manual's \"A full queue\" says what allows that.\n",
+                name.text, DURATION(source->own_waits.full_queue_ns));
     write_own_waits(&source->own_waits, name.text, figures[FIGURE_WAITS], out);
     if (source->uring_error)
         fprintf(out, "Queue %s slept on a futex instead, as io_uring was refused: %s.\n", name.text,

@@ -38,6 +38,8 @@ static void read_rates(struct view *view, const struct hywait__row *row, int64_t
     double quiet_ns = (double)now_ns - (double)row->totals.at_ns;
     bool is_idle = span_ns <= 0 || (quiet_ns > 2 * HYWAIT__SNAPSHOT_EVERY_NS &&
                                     quiet_ns * recent[HYWAIT__WAITS] > IDLE_GAPS * span_ns);
+    /* A new queue's first few waits are no rate. */
+    span_ns = fmax(span_ns, fmin(span_ns + quiet_ns, HYWAIT__SNAPSHOT_EVERY_NS));
     for (size_t i = 0; i < HYWAIT__COUNTS; i++)
         view->rates[i] = is_idle ? 0 : recent[i] * 1e9 / span_ns;
 }
