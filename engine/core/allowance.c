@@ -8,6 +8,7 @@
 #define BURST_NS (5200 * HYWAIT__US) /* More than one longest sleep. */
 /* A spin that loses its core costs at least this, and the driver's would have lost it too. */
 #define LOST_SPIN_NS 500e3
+#define IDLE_MARKERS 4 /* A marker ends within so many times the time to enqueue it. */
 #define CHECKED_SHARE 0.8
 #define MOST_USED_NS (2 * BURST_NS)
 
@@ -38,6 +39,11 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     /* The driver's own wait would have had a transfer under way. */
     if (outcome->transfers && outcome->pending_ns && !outcome->blocked)
         late_ns += outcome->expected.final_call_ns;
+    /* So short a wait was all the marker's, on a queue that the driver would have found idle. */
+    int64_t took_ns = outcome->final_ns - outcome->began_ns;
+    if (outcome->whole_queue && outcome->called && !outcome->blocked &&
+        took_ns < IDLE_MARKERS * outcome->driver->marker_ns)
+        late_ns = hywait__max(late_ns, took_ns);
     double share = SHARE * fmax(SHARE_PRICE / price, 1);
     /* Nor does a stall earn anything. */
     double waited_ns = (double)(hywait__max(outcome->pending_ns - outcome->began_ns, 0) + gap_ns);

@@ -31,6 +31,12 @@ static double chance_of(const struct hywait__model *model, const struct hywait__
            hywait_forecast_done(&model->shape, seen->pending_ns / guess_ns);
 }
 
+static bool has_far_tail(const struct hywait__model *model, const struct hywait__sample *seen)
+{
+    return hywait__guess(model, seen->features) * hywait_forecast_time(&model->shape, 1) >
+           2 * seen->complete_ns;
+}
+
 static bool is_surprise(const struct hywait__model *model, const struct hywait__sample *seen)
 {
     float guess_ns = hywait__guess(model, seen->features);
@@ -119,9 +125,10 @@ void hywait__model_update(struct hywait__model *model, const struct hywait__samp
         model->unexplained_ns = (seen->pending_ns + seen->complete_ns) / 2;
         model->searches = SEARCHES;
     }
-    /* An interval that holds nearly all of the forecast adds nothing to it. */
-    if (model->count >= HYWAIT__MATURE && chance > 0.9) {
+    /* An interval that holds nearly all of the forecast adds nothing, but to age out an outlier. */
+    if (model->count >= HYWAIT__MATURE && chance > 0.9 && !has_far_tail(model, seen)) {
         model->surprises = 0;
+        model->miss_rate /= confirmed ? 2 : 1;
         return;
     }
     extend_run(model, seen);

@@ -134,3 +134,30 @@ TEST_EACH(forecasts, a_short_event_beside_a_long_one_neither_spins_nor_learns_it
         wait_and_release(1, (cl_event[]){launch_busy(other, 10 * US, true)});
     CHECK_BETWEEN(rig_now() - start_ns, 0, MS);
 }
+
+/* A marker on an idle queue takes a while, which must not pass for work that needs one. */
+Test(forecasts, work_that_has_always_ended_comes_to_need_no_marker)
+{
+    simulation_open("", "balanced", LIBRARY_FINISH, 1);
+    simulation_round((struct launch){.duration_ns = 2 * MS});
+    uint64_t markers = rig.sim->counters().markers;
+    for (int i = 0; i < 1000; i++) {
+        simulation_launch(
+            (struct launch){3 * US, 4, (size_t)rig_random_between(&random_state, 1, 100000)});
+        rig.sim->work(29 * US);
+        simulation_wait();
+    }
+    CHECK_BETWEEN(rig.sim->counters().markers - markers, 0, 100);
+}
+
+Test(forecasts, rare_long_work_does_not_make_every_idle_queue_pay_for_a_marker)
+{
+    simulation_open("", "balanced", DROP_IN_FINISH, 1);
+    int64_t start_ns = rig_now(), late_ns = 0;
+    for (int i = 0; i < 20000; i++) {
+        simulation_launch((struct launch){.duration_ns = i % 50 ? 3 * US : 2 * MS});
+        rig.sim->work(29 * US);
+        late_ns += simulation_wait().late_ns;
+    }
+    CHECK_BETWEEN(late_ns, 0, (rig_now() - start_ns) / 20);
+}
