@@ -31,10 +31,12 @@ static double chance_of(const struct hywait__model *model, const struct hywait__
            hywait_forecast_done(&model->shape, seen->pending_ns / guess_ns);
 }
 
+/* One such outlier is enough to keep short work from being left to the driver. */
 static bool has_far_tail(const struct hywait__model *model, const struct hywait__sample *seen)
 {
-    return hywait__guess(model, seen->features) * hywait_forecast_time(&model->shape, 1) >
-           2 * seen->complete_ns;
+    double longest_ns =
+        hywait__guess(model, seen->features) * hywait_forecast_time(&model->shape, 1);
+    return seen->complete_ns < VAGUE_NS && longest_ns > 2 * seen->complete_ns;
 }
 
 static bool is_surprise(const struct hywait__model *model, const struct hywait__sample *seen)
