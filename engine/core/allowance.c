@@ -12,20 +12,16 @@
 #define CHECKED_SHARE 0.8
 #define MOST_USED_NS (2 * BURST_NS)
 
-void hywait__allowance_charge(struct hywait__allowance *allowance,
-                              const struct hywait__outcome *outcome, double price, int64_t late_ns)
+/* How much later the wait ended than the driver's would have. */
+static int64_t lost_ns(struct hywait__allowance *allowance, const struct hywait__outcome *outcome,
+                       int64_t late_ns, int64_t gap_ns)
 {
     const struct hywait_forecast *forecast = &outcome->expected.forecast;
     double final_ns = hywait__final_at_ns(outcome);
-    /* A stall of the host would have delayed the driver's wait too. */
-    int64_t gap_ns =
-        outcome->notified || outcome->pending_ns == outcome->final_ns ? 0 : outcome->unpolled_ns;
-    late_ns = hywait__max(late_ns - outcome->stall_ns, 0);
-    /* And where the waiters cannot all spin, neither could the driver's. */
-    if (outcome->outnumbered || outcome->over_quota)
-        late_ns = 0;
-    /* A waiter that gives way polls seldom, so its estimate is believed only while it is checked.
-     */
+    /* A stall of the host, or a want of cores to spin on, would have delayed the driver too. */
+    bool lacks_cores = outcome->outnumbered || outcome->over_quota;
+    late_ns = lacks_cores ? 0 : hywait__max(late_ns - outcome->stall_ns, 0);
+    /* A waiter that gives way polls seldom, so its estimate is believed only if it is checked. */
     bool is_unchecked = outcome->gave_way && forecast->poll_at_ns > 0 &&
                         hywait__pending_at_ns(outcome) < CHECKED_SHARE * final_ns;
     late_ns = hywait__min(is_unchecked ? hywait__max(late_ns, gap_ns / 2) : late_ns, gap_ns);
@@ -44,8 +40,17 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     if (outcome->whole_queue && outcome->called && !outcome->blocked &&
         took_ns < IDLE_MARKERS * outcome->driver->marker_ns)
         late_ns = hywait__max(late_ns, took_ns);
+    return late_ns;
+}
+
+void hywait__allowance_charge(struct hywait__allowance *allowance,
+                              const struct hywait__outcome *outcome, double price, int64_t late_ns)
+{
+    int64_t gap_ns =
+        outcome->notified || outcome->pending_ns == outcome->final_ns ? 0 : outcome->unpolled_ns;
+    late_ns = lost_ns(allowance, outcome, late_ns, gap_ns);
     double share = SHARE * fmax(SHARE_PRICE / price, 1);
-    /* Nor does a stall earn anything. */
+    /* A stall earns nothing. */
     double waited_ns = (double)(hywait__max(outcome->pending_ns - outcome->began_ns, 0) + gap_ns);
     if (outcome->blocked)
         waited_ns = fmin(waited_ns, 2 * (double)outcome->expected.median_ns);

@@ -4,9 +4,9 @@
 
 /* What a wait that sleeps may use all the same. A shorter wait than this shows nothing. */
 #define SLEEP_CPU_NS (35 * HYWAIT__US)
-/* A spin uses more than this part of its time; or on a crowded host, the next once it is decisive.
- */
+/* A spin uses more than this part of its time, even on a busy host. */
 #define SPIN_DIVISOR 4
+/* Among many spinners it gets less, so this part will do on top of DECISIVE_NS. */
 #define CROWDED_SPIN_DIVISOR 32
 #define RECANTING_TRIALS 3 /* In a row, as a spin that is preempted at once looks like a sleep. */
 #define DECISIVE_NS (500 * HYWAIT__US)
@@ -176,7 +176,8 @@ static void judge_wait(struct hywait__driver *driver, const struct hywait__block
             driver->next_trial_ns = block->returned_ns + hywait__min(gap_ns, LONGEST_TRIAL_GAP_NS);
             driver->sleepy_trials = 0;
         } else if (++driver->sleepy_trials >= RECANTING_TRIALS) {
-            driver->spin_evidence_ns = driver->sleepy_trials = 0;
+            driver->spin_evidence_ns = 0;
+            driver->sleepy_trials = 0;
             driver->wait = HYWAIT_DRIVER_UNTRIED;
         } else {
             driver->next_trial_ns = 0;

@@ -207,8 +207,7 @@ static int run(struct loop *loop)
         else if (!loop->count && may_pause(loop, loop->deadline_ns))
             hywait__sleep(loop->sleeper, false, loop->deadline_ns);
     }
-    /* Short work ends while a spinner is off its core, so the last poll is the one that shows it.
-     */
+    /* Short work ends while a spinner is off its core, so only the last poll shows that. */
     if (loop->count == 1 && leader->outcome.pending_ns && !leader->outcome.called)
         leader->outcome.lost_spins +=
             hywait__note_delay(leader->outcome.final_ns, leader->outcome.final_ns - loop->now_ns);

@@ -1,6 +1,7 @@
 #include "engine/model/sleep_cost.h"
 
 #include "engine/os/os.h"
+#include "engine/os/relaxed.h"
 
 #include <math.h>
 
@@ -39,9 +40,6 @@ static struct {
     _Atomic float credit_ns;
 } host;
 
-#define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define SET(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
-
 static int bucket_of(double length_ns)
 {
     double scaled = fmin(length_ns / FIRST_EDGE_NS, 1e6);
@@ -62,9 +60,9 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
         int index = step % 2 ? wanted - (step + 1) / 2 : wanted + step / 2;
         if (index < 0 || index >= BUCKETS)
             continue;
-        if (after_longer && GET(host.buckets[1][index].samples))
+        if (after_longer && LOAD(host.buckets[1][index].samples))
             return &host.buckets[1][index];
-        if (GET(host.buckets[0][index].samples))
+        if (LOAD(host.buckets[0][index].samples))
             return &host.buckets[0][index];
     }
     return NULL;
@@ -73,17 +71,17 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
 /* A deep length that has not been measured is as cold as the next longer one, or else shorter. */
 static float cold_of(int index)
 {
-    if (GET(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && GET(host.cold_ns[index + 1]) > 0)
-        return index > bucket_of((double)HYWAIT__SHALLOW_NS) ? GET(host.cold_ns[index + 1]) : 0;
-    while (index > 0 && GET(host.cold_ns[index]) == 0)
+    if (LOAD(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && LOAD(host.cold_ns[index + 1]) > 0)
+        return index > bucket_of((double)HYWAIT__SHALLOW_NS) ? LOAD(host.cold_ns[index + 1]) : 0;
+    while (index > 0 && LOAD(host.cold_ns[index]) == 0)
         index--;
-    return GET(host.cold_ns[index]);
+    return LOAD(host.cold_ns[index]);
 }
 
 /* At age 1 a bucket may still be in steady use. */
 static float discount(const struct bucket *bucket)
 {
-    unsigned age = GET(bucket->age);
+    unsigned age = LOAD(bucket->age);
     return age > 1 ? 2.0F / (float)(1U << age) : 1;
 }
 
@@ -94,9 +92,9 @@ static struct hywait_sleep_cost measured_cost(int index, bool after_longer)
     if (!bucket)
         return (struct hywait_sleep_cost){.cpu_ns = 4e3, .overshoot_ns = 4e3, .spread_ns = 1e3};
     float share = discount(bucket);
-    return (struct hywait_sleep_cost){.cpu_ns = fmaxf(share * GET(bucket->cpu_ns), 500),
-                                      .overshoot_ns = share * GET(bucket->overshoot_ns),
-                                      .spread_ns = share * GET(bucket->spread_ns),
+    return (struct hywait_sleep_cost){.cpu_ns = fmaxf(share * LOAD(bucket->cpu_ns), 500),
+                                      .overshoot_ns = share * LOAD(bucket->overshoot_ns),
+                                      .spread_ns = share * LOAD(bucket->spread_ns),
                                       .cold_ns = cold_of(index)};
 }
 
@@ -106,7 +104,7 @@ struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_n
     bool after_longer = follows_longer(length_ns, previous_ns);
     struct hywait_sleep_cost cost = measured_cost(index, after_longer);
     /* A length that has seldom been tried may well be later than it seems. */
-    unsigned samples = GET(host.buckets[after_longer][index].samples);
+    unsigned samples = LOAD(host.buckets[after_longer][index].samples);
     if (samples < MEMORY / 2 && index > 0)
         cost.spread_ns += cost.overshoot_ns / (samples + 2);
     return cost;
@@ -116,33 +114,33 @@ struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_n
 static void learn(struct bucket *bucket, struct hywait_sleep_cost expected, float overshoot_ns,
                   float cpu_ns)
 {
-    unsigned samples = GET(bucket->samples);
+    unsigned samples = LOAD(bucket->samples);
     /* What was expected counts as one sample. */
     float weight = 1.0F / (float)(samples < MEMORY ? samples + 2 : MEMORY);
     float mean_ns = (float)expected.overshoot_ns;
     float spread_ns = (float)expected.spread_ns;
     float miss_ns = fminf(overshoot_ns - mean_ns, 6 * spread_ns + 2 * mean_ns + 1e3F);
-    SET(bucket->overshoot_ns, mean_ns + weight * miss_ns);
-    SET(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
+    STORE(bucket->overshoot_ns, mean_ns + weight * miss_ns);
+    STORE(bucket->spread_ns, spread_ns + fminf(weight, 0.25F) * (fabsf(miss_ns) - spread_ns));
     if (cpu_ns >= 0) {
         float usual_ns = (float)expected.cpu_ns;
-        SET(bucket->cpu_ns,
-            usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
+        STORE(bucket->cpu_ns,
+              usual_ns + fmaxf(weight, 0.125F) * (fminf(cpu_ns, 3 * usual_ns) - usual_ns));
     }
-    SET(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
-    SET(bucket->age, 0);
+    STORE(bucket->samples, samples + 1 ? samples + 1 : MEMORY);
+    STORE(bucket->age, 0);
 }
 
 static float delay_of(const struct bucket *bucket)
 {
-    return GET(bucket->overshoot_ns) + GET(bucket->spread_ns);
+    return LOAD(bucket->overshoot_ns) + LOAD(bucket->spread_ns);
 }
 
 static void age_all(bool older)
 {
     for (int i = 0; i < 2 * BUCKETS; i++) {
         atomic_uint *age = &host.buckets[i % 2][i / 2].age;
-        SET(*age, older ? (unsigned)hywait__min(GET(*age) + 1, MOST_HALVINGS) : 0);
+        STORE(*age, older ? (unsigned)hywait__min(LOAD(*age) + 1, MOST_HALVINGS) : 0);
     }
 }
 
@@ -153,30 +151,30 @@ static void judge_discount(struct bucket *bucket, float overshoot_ns, float cpu_
         age_all(false);
     } else if (discount(bucket) == 1) {
         return;
-    } else if (2 * (overshoot_ns + cpu_ns) < delay_of(bucket) + GET(bucket->cpu_ns)) {
-        SET(bucket->samples, 1);
+    } else if (2 * (overshoot_ns + cpu_ns) < delay_of(bucket) + LOAD(bucket->cpu_ns)) {
+        STORE(bucket->samples, 1);
         return;
     }
-    SET(bucket->age, 0);
-    SET(host.credit_ns, fmaxf(GET(host.credit_ns) - LATE_CHARGE * overshoot_ns, LEAST_CREDIT_NS));
+    STORE(bucket->age, 0);
+    STORE(host.credit_ns,
+          fmaxf(LOAD(host.credit_ns) - LATE_CHARGE * overshoot_ns, LEAST_CREDIT_NS));
 }
 
 /* What is avoided is not measured, so its cost fades until it is tried again. */
 static void fade_cold(void)
 {
     for (int i = 0; i < BUCKETS; i++)
-        SET(host.cold_ns[i], GET(host.cold_ns[i]) * COLD_FADE);
+        STORE(host.cold_ns[i], LOAD(host.cold_ns[i]) * COLD_FADE);
 }
 
-/* A shorter sleep is never far later than a deep one. If it seems so, that dates from a bad spell.
- */
+/* A shorter sleep that seems far later than a deep one was last measured in a bad spell. */
 static void cap_shorter(const struct bucket *deep, int index)
 {
     for (int i = 0; i < 2 * index; i++) {
         struct bucket *shorter = &host.buckets[i % 2][i / 2];
         if (delay_of(shorter) > FAR_LATER * delay_of(deep)) {
-            SET(shorter->overshoot_ns, GET(deep->overshoot_ns));
-            SET(shorter->spread_ns, GET(deep->spread_ns));
+            STORE(shorter->overshoot_ns, LOAD(deep->overshoot_ns));
+            STORE(shorter->spread_ns, LOAD(deep->spread_ns));
         }
     }
 }
@@ -187,7 +185,7 @@ void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sle
     int index = bucket_of(length_ns);
     bool after_longer = follows_longer(length_ns, sleep->previous_ns);
     struct bucket *bucket = &host.buckets[after_longer][index];
-    unsigned samples = GET(bucket->samples);
+    unsigned samples = LOAD(bucket->samples);
     bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0 || discount(bucket) < 1;
     int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
     hywait__sleep(sleeper, sleep->mechanism == HYWAIT_URING, sleep->until_ns);
@@ -210,32 +208,32 @@ void hywait__sleep_cost_learn_cold(int64_t length_ns, int64_t cold_ns)
     float usual_ns = cold_of(index);
     float sample_ns = fminf((float)cold_ns, 4 * usual_ns + COLDEST_LEAP_NS);
     /* Never 0 again, which would mean unknown. */
-    SET(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 6, 1));
+    STORE(host.cold_ns[index], fmaxf(usual_ns + (sample_ns - usual_ns) / 6, 1));
 }
 
 void hywait__sleep_cost_doubt(void)
 {
     struct bucket *brief = &host.buckets[0][0];
-    SET(brief->cpu_ns, GET(brief->cpu_ns) * DOUBT);
-    SET(brief->overshoot_ns, GET(brief->overshoot_ns) * DOUBT);
-    SET(brief->spread_ns, GET(brief->spread_ns) * DOUBT);
+    STORE(brief->cpu_ns, LOAD(brief->cpu_ns) * DOUBT);
+    STORE(brief->overshoot_ns, LOAD(brief->overshoot_ns) * DOUBT);
+    STORE(brief->spread_ns, LOAD(brief->spread_ns) * DOUBT);
 }
 
 void hywait__sleep_cost_note_spin(int64_t spun_ns, double price)
 {
-    float credit_ns = GET(host.credit_ns) + (float)((double)spun_ns / price);
-    SET(host.credit_ns, credit_ns < HALVING_CREDIT_NS ? credit_ns : 0);
+    float credit_ns = LOAD(host.credit_ns) + (float)((double)spun_ns / price);
+    STORE(host.credit_ns, credit_ns < HALVING_CREDIT_NS ? credit_ns : 0);
     if (credit_ns >= HALVING_CREDIT_NS)
         age_all(true);
 }
 
 void hywait__sleep_cost_forget(void)
 {
-    SET(host.credit_ns, 0);
+    STORE(host.credit_ns, 0);
     age_all(false);
     for (int i = 0; i < BUCKETS; i++) {
-        SET(host.buckets[0][i].samples, 0);
-        SET(host.buckets[1][i].samples, 0);
-        SET(host.cold_ns[i], 0);
+        STORE(host.buckets[0][i].samples, 0);
+        STORE(host.buckets[1][i].samples, 0);
+        STORE(host.cold_ns[i], 0);
     }
 }

@@ -16,9 +16,8 @@
 #define WINDOW_NS (10 * HYWAIT__MS)
 #define HOLD_NS (300 * HYWAIT__MS)
 #define TIGHT_SHARE 0.7
-#define CROWDING_SHARE                                                         \
-    0.3 /* Of all cores. From here on, one waiter's spin often delays another. \
-         */
+/* With this share of all cores in use, one waiter's spin often delays another's wake-up. */
+#define CROWDING_SHARE 0.3
 /* A rival takes the core for a time slice, every few milliseconds. An idle host seldom does. */
 #define PREEMPTION_NS (500 * HYWAIT__US)
 #define PREEMPTION_GAP_NS (20 * HYWAIT__MS)
