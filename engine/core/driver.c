@@ -215,8 +215,13 @@ void hywait__driver_end_block(struct hywait__driver *driver, struct hywait__bloc
         driver->unblocked_ns = block->returned_ns;
         driver->blocked_threads--;
     }
-    /* Slow work outlasts the patience only until that has grown past it. */
-    int64_t longest_ns = block->stalled_ns ? 2 * (block->stalled_ns + took_ns) : took_ns;
+    /*
+     * Slow work outlasts the patience only until that has grown past it. This caller may have come
+     * late to its wait, where the next will not.
+     */
+    int64_t head_start_ns = block->started_ns ? block->called_ns - block->started_ns : 0;
+    int64_t longest_ns = block->stalled_ns ? 2 * (block->stalled_ns + took_ns)
+                                           : took_ns + hywait__min(head_start_ns, took_ns);
     bool had_ended = block->stalled_ns && succeeded && took_ns < LONG_WAIT_NS + block->own_work_ns;
     if (had_ended) {
         driver->status_moves = false;

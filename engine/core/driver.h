@@ -79,12 +79,13 @@ void hywait__driver_saw_progress(struct hywait__driver *driver, int64_t since_ns
 struct hywait__block {
     int64_t stalled_ns;  /* How long polls had shown no change, if that is the reason for it. */
     int64_t own_work_ns; /* The most CPU time that the call may need for a copy. */
+    int64_t started_ns;  /* When the work could begin; or 0. */
     int64_t called_ns, returned_ns;
     int64_t cpu_ns; /* -1 if it was not measured. */
     bool counted;
 };
 
-/* These go around the call. The caller sets the first two members. */
+/* These go around the call. The caller sets the first three members. */
 void hywait__driver_begin_block(struct hywait__driver *driver, struct hywait__block *block);
 void hywait__driver_end_block(struct hywait__driver *driver, struct hywait__block *block,
                               bool succeeded);

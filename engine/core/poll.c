@@ -225,6 +225,7 @@ void hywait__watch_call_driver(struct hywait__watch *watch)
         return;
     }
     struct hywait__block block = {.stalled_ns = watch->state.stalled_ns,
+                                  .started_ns = outcome->expected.forecast.started_ns,
                                   .own_work_ns =
                                       call ? (int64_t)call->bytes * COPY_NS_PER_BYTE : 0};
     hywait__driver_begin_block(watch->target.driver, &block);

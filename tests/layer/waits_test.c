@@ -29,8 +29,8 @@ Test(waits, the_default_saves_cpu_under_each_quirk)
     static const char *const quirks[] = {"spin-wait", "lazy", "batch", "publish-in-wait",
                                          "prompt-callbacks"};
     for (size_t i = 0; i < sizeof quirks / sizeof *quirks; i++) {
-        assert_silent(shell("run " SUBJECT " read %s 20", quirks[i]));
-        cr_assert_lt(reported_number("waiting_cpu_ns"), 20 * 20000000 / 5, "%s", quirks[i]);
+        assert_silent(shell("run " SUBJECT " read %s 50", quirks[i]));
+        cr_assert_lt(reported_number("waiting_cpu_ns"), 50 * 20000000 / 5, "%s", quirks[i]);
         cr_assert_gt(reported_number("queues.0.slept_ns"), 0, "%s", quirks[i]);
     }
 }

@@ -161,3 +161,19 @@ Test(forecasts, rare_long_work_does_not_make_every_idle_queue_pay_for_a_marker)
     }
     CHECK_BETWEEN(late_ns, 0, (rig_now() - start_ns) / 20);
 }
+
+/* Otherwise the next wait is checked just as its work ends, which looks like a stalled status. */
+TEST_EACH(forecasts, coming_late_to_the_first_wait_does_not_stop_the_polling, 8)
+{
+    simulation_open("", "balanced", DROP_IN_FINISH, 1);
+    simulation_launch((struct launch){.duration_ns = 20 * MS});
+    REQUIRE_OK(cl.clFlush(queue));
+    rig.sim->work(3900 * US + (int64_t)*each * 50 * US);
+    simulation_wait();
+    uint64_t queries = 0;
+    for (int i = 0; i < 10; i++) {
+        queries = rig.sim->counters().queries;
+        simulation_round((struct launch){.duration_ns = 20 * MS});
+    }
+    CHECK_BETWEEN(rig.sim->counters().queries - queries, 4, INT64_MAX);
+}
