@@ -15,11 +15,22 @@ enum {
 };
 
 static struct wrapped table[WRAPPED_COUNT];
+static atomic_bool has_started;
+static bool is_ready;
 
-#define WRAPPER(name, handler, ...)                                                   \
-    static int wrap_##name(WORD_PARAMETERS)                                           \
-    {                                                                                 \
-        return (int)handler(&(struct call){&table[NUMBER_##name], {WORD_ARGUMENTS}}); \
+/* The preload orders a wrapper's first use after the start, but ThreadSanitizer cannot see that. */
+static inline const struct wrapped *row(int number)
+{
+#ifdef __SANITIZE_THREAD__
+    (void)atomic_load(&has_started);
+#endif
+    return &table[number];
+}
+
+#define WRAPPER(name, handler, ...)                                                \
+    static int wrap_##name(WORD_PARAMETERS)                                        \
+    {                                                                              \
+        return (int)handler(&(struct call){row(NUMBER_##name), {WORD_ARGUMENTS}}); \
     }
 WRAPPED_CALLS(WRAPPER)
 
@@ -37,9 +48,6 @@ static CUresult get_proc_address(const struct call *call)
             *address = table[i].wrapper;
     return result;
 }
-
-static atomic_bool has_started;
-static bool is_ready;
 
 static void fill_table(const word_function *found)
 {
