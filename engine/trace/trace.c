@@ -24,11 +24,14 @@
 atomic_bool hywait__tracing;
 
 static struct hywait__lock lock; /* Guards the next four. */
-static struct hywait__trace_file *file;
+static struct hywait__trace_file *_Atomic file;
 static int64_t next_probe_ns; /* The length of the next sleeps to time, or 0. */
-static bool has_read_environment, has_exited;
+static bool has_read_environment;
+static atomic_bool has_exited;
 static _Atomic uint32_t hurried;
 static atomic_bool has_writer;
+/* On a slow disk the writer can hold the lock for so long that it is taken over. */
+static atomic_bool is_writing;
 static _Atomic int64_t ends_ns = HYWAIT_FOREVER;
 
 static int stop(uint64_t *dropped);
@@ -57,8 +60,11 @@ static int64_t drain(void)
         stop(NULL);
     int64_t probe_ns = file ? next_probe_ns : 0;
     next_probe_ns = 2 * probe_ns <= LAST_PROBE_NS ? 2 * probe_ns : 0;
-    if (file && !has_exited)
-        hywait__trace_file_drain(file);
+    is_writing = !hywait__os_is_simulated();
+    struct hywait__trace_file *open_file = has_exited ? NULL : file;
+    if (open_file)
+        hywait__trace_file_drain(open_file);
+    is_writing = false;
     atomic_store(&hurried, 0);
     hywait__unlock(&lock);
     return probe_ns;
@@ -126,6 +132,7 @@ static void reset_in_child(void)
     file = NULL;
     has_read_environment = false;
     has_writer = false;
+    is_writing = false;
     lock = (struct hywait__lock){0};
 }
 
@@ -144,9 +151,11 @@ static void take_lock(void)
 static int stop(uint64_t *dropped)
 {
     atomic_store(&hywait__tracing, false);
-    int error = hywait__trace_file_complete(file, dropped);
-    hywait__trace_file_free(file);
-    file = NULL;
+    struct hywait__trace_file *closing = atomic_exchange(&file, NULL);
+    while (is_writing)
+        hywait__futex_sleep(&(_Atomic uint32_t){0}, 0, hywait_after(HYWAIT__MS));
+    int error = hywait__trace_file_complete(closing, dropped);
+    hywait__trace_file_free(closing);
     atomic_store(&hurried, 1);
     hywait__futex_wake(&hurried);
     return error;
@@ -156,9 +165,11 @@ static int start(const char *path, bool keep, int64_t length_ns)
 {
     if (file)
         return hywait__fail(EALREADY, "a trace is running already");
-    int error = hywait__trace_file_open(path, keep, &file);
+    struct hywait__trace_file *opened;
+    int error = hywait__trace_file_open(path, keep, &opened);
     if (error)
         return error;
+    file = opened;
     next_probe_ns = FIRST_PROBE_NS;
     ends_ns = length_ns == HYWAIT_FOREVER ? HYWAIT_FOREVER : hywait_after(length_ns);
     if (length_ns != HYWAIT_FOREVER)
@@ -209,8 +220,8 @@ __attribute__((destructor)) static void stop_at_exit(void)
         return;
     HYWAIT__NO_CANCEL;
     take_lock();
-    int error = file ? hywait__trace_file_complete(file, NULL) : 0;
     has_exited = true;
+    int error = file && !is_writing ? hywait__trace_file_complete(file, NULL) : 0;
     hywait__unlock(&lock);
     if (error)
         hywait__notice("%s", hywait_last_error());

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "tests/support/rig.h"
 #include "tools/tune/reader.h"
@@ -14,6 +16,20 @@
 
 static struct rig rig;
 static atomic_bool stopping;
+
+static atomic_bool stalls_next_write, is_stalled;
+
+/* A disk that stalls once, for longer than anyone waits for a lock. */
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+{
+    REQUIRE(!is_stalled);
+    if (atomic_exchange(&stalls_next_write, false)) {
+        is_stalled = true;
+        rig_sleep(2500 * MS);
+        is_stalled = false;
+    }
+    return syscall(SYS_pwrite64, fd, buf, n, offset);
+}
 
 static void *name_work(void *queue)
 {
@@ -77,6 +93,21 @@ static void restart_often(const char *path)
     stopping = true;
 }
 
+static void stop_during_a_stall(const char *path)
+{
+    REQUIRE_OK(hywait_trace_start(path));
+    stalls_next_write = true;
+    while (!is_stalled)
+        rig_sleep(MS);
+    stop_and_count(path);
+}
+
+static void disturb(const char *path)
+{
+    stop_during_a_stall(path);
+    restart_often(path);
+}
+
 int main(void)
 {
     char path[32];
@@ -88,7 +119,7 @@ int main(void)
     uint64_t count = stop_and_count(path), noted = (uint64_t)THREADS * NOTES;
     REQUIRE(count >= noted && count <= noted + 100); /* The writer's probes may be dropped too. */
 
-    run_threads(keep_waiting, restart_often, path);
+    run_threads(keep_waiting, disturb, path);
     rig_close(&rig);
     return 0;
 }
