@@ -153,7 +153,7 @@ static int stop(uint64_t *dropped)
     atomic_store(&hywait__tracing, false);
     struct hywait__trace_file *closing = atomic_exchange(&file, NULL);
     while (is_writing)
-        hywait__futex_sleep(&(_Atomic uint32_t){0}, 0, hywait_after(HYWAIT__MS));
+        hywait__futex_sleep(&hurried, hurried, hywait_after(HYWAIT__MS));
     int error = hywait__trace_file_complete(closing, dropped);
     hywait__trace_file_free(closing);
     atomic_store(&hurried, 1);
