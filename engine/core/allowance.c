@@ -52,9 +52,12 @@ void hywait__allowance_charge(struct hywait__allowance *allowance,
     double share = SHARE * fmax(SHARE_PRICE / price, 1);
     /* A stall earns nothing. */
     double waited_ns = (double)(hywait__max(outcome->pending_ns - outcome->began_ns, 0) + gap_ns);
-    if (outcome->blocked)
-        waited_ns = fmin(waited_ns, 2 * (double)outcome->expected.median_ns);
     double between_ns = (double)hywait__max(outcome->began_ns - allowance->used_at_ns, 0);
+    double usual_ns = 2 * (double)outcome->expected.median_ns;
+    if (outcome->blocked || outcome->gave_way)
+        waited_ns = fmin(waited_ns, usual_ns);
+    if (outcome->gave_way)
+        between_ns = fmin(between_ns, usual_ns);
     double earned_ns = share * (between_ns + waited_ns) + outcome->lost_spins * LOST_SPIN_NS;
     /* While the device has more to do, nothing is lost. */
     double used_ns = fmax((double)allowance->used_ns - earned_ns, 0) +
