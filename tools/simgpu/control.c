@@ -25,6 +25,7 @@ struct sim_state sim = {
              .marker_cold_share = 0.28,
              .wait_cold_share = 0.18,
              .warming_share = 0.3,
+             .lasting_share = 0.5,
              .noise = 0.19},
 };
 

@@ -65,6 +65,7 @@ struct simgpu_host {
     double marker_cold_share; /* A marker pays this much of that, and leaves as much again. */
     double wait_cold_share;   /* With no marker, a wait for finished work pays this much of it. */
     double warming_share;  /* No cold is left after tails of this share; 0 if tails do nothing. */
+    double lasting_share;  /* How much of the warmth or cold comes from earlier waits. */
     int64_t timer_tick_ns; /* Timers fire on multiples of this, unless it is 0. */
     double noise;          /* The standard deviation of each curve, as a share of its value. */
     double pause_chance;   /* Of losing the core: at each wake-up, and each millisecond on it. */

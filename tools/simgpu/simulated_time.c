@@ -110,11 +110,17 @@ void sim_charge_poll(int64_t cost_ns)
         polling_since_ns = sim.now_ns;
 }
 
-/* The share of the wait since its last deep sleep. As on the H100's hosts, earlier waits count. */
+/* As on the H100's hosts, earlier waits count too. */
+static double with_earlier_waits(double share)
+{
+    return share + sim.host.lasting_share * (earlier_tail_share - share);
+}
+
+/* The share of the wait since its last deep sleep. */
 static double tail_share(void)
 {
     double tail_ns = (double)(sim.now_ns - woke_deep_ns);
-    return (tail_ns / (tail_ns + (double)deep_sleep_total_ns) + earlier_tail_share) / 2;
+    return with_earlier_waits(tail_ns / (tail_ns + (double)deep_sleep_total_ns));
 }
 
 static double draw_cold_ns(void)
@@ -127,7 +133,7 @@ void sim_charge_cold_start(bool marker)
 {
     if (!deep_sleep_total_ns) {
         if (!marker && woke_ns > enqueued_ns)
-            earlier_tail_share = (earlier_tail_share + 1) / 2;
+            earlier_tail_share = with_earlier_waits(1);
         enqueued_ns = marker ? enqueued_ns : sim.now_ns;
         return;
     }

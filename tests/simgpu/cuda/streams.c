@@ -83,7 +83,7 @@ Test(streams, an_event_stands_for_its_latest_record)
     CHECK_TAKES(cuStreamSynchronize(the.blocking), 2, 2);
     CHECK_EQUAL(cuEventElapsedTime(&milliseconds, start, the.event), CUDA_ERROR_NOT_READY);
     CHECK_TAKES(cuEventSynchronize(the.event), 3, 3);
-    CHECK_BETWEEN(now_ns() - the.sim->end_ns((cl_event)the.event), 0, US);
+    CHECK_BETWEEN(now_ns() - the.sim->end_ns((cl_event)the.event), 1400, 2 * US);
     CHECK_EQUAL(the.sim->counters().last_end_ns, the.sim->end_ns((cl_event)the.event));
     OK(cuEventElapsedTime(&milliseconds, start, the.event));
     CHECK_BETWEEN(milliseconds, 5, 5.01);

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-#define SYNCHRONISE_NS 1200 /* Even of finished work, as measured on an H200. */
+/* What a synchronise or a query takes once the work has ended, as measured on an H100. */
+#define COMPLETION_NS 1400
 
 void cuda_add_work(struct cuda_work *work, cl_event command_or_null)
 {
@@ -73,8 +74,7 @@ CUresult cuda_wait(struct cuda_timeline *timeline, struct cuda_work work, bool s
     for (cl_uint i = 0; i < work.count; i++)
         while (work.commands[i]->stage != SIM_SIGNALLED)
             sim_pause(sleeping ? work.commands[i]->earliest_end_ns : 0, !sleeping);
-    if (!work.count)
-        sim_charge(SYNCHRONISE_NS);
+    sim_charge(COMPLETION_NS);
     sim_count_wait(work.count > 0, sleeping, since_ns);
     cuda_free_work(&work);
     CUresult error = timeline->error;
@@ -86,5 +86,7 @@ CUresult cuda_query(struct cuda_work work)
 {
     sim.counters.queries++;
     cuda_free_work(&work);
+    if (!work.count)
+        sim_charge(COMPLETION_NS);
     return work.count ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
