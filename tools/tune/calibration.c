@@ -58,8 +58,12 @@ static void weigh(struct belief *belief, struct evidence *evidence, bool has_off
     evidence->count = 0;
     if (count < LEAST_EVIDENCE)
         return;
-    memcpy(evidence->scratch, evidence->seen_ns, count * sizeof *evidence->scratch);
-    double most_ns = samples_quantile(evidence->scratch, count, 0.98);
+    /* Stalls are clipped. The cold waits set the level, as there may be only a few of them. */
+    size_t cold_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (evidence->guessed_ns[i] > 0)
+            evidence->scratch[cold_count++] = evidence->seen_ns[i];
+    double most_ns = samples_quantile(evidence->scratch, cold_count, 0.98);
     for (size_t i = 0; i < count; i++)
         evidence->seen_ns[i] = fmin(evidence->seen_ns[i], most_ns);
     double mean_guessed_ns = has_offset ? mean_of(evidence->guessed_ns, count) : 0;
