@@ -89,6 +89,9 @@ void hywait__pace_learn(struct hywait__pace *pace, const struct hywait__lap *lap
     }
     if (lap->burst_ns)
         tighten_bound(pace, (seen.final_ns - lap->burst_ns) / (lap->steps - lap->burst_steps) + 1);
+    /* A bound that has fallen so far is no estimate, and the samples are out of date. */
+    if (pace->samples_ns[0] > 2 * pace->most_ns)
+        pace->samples_ns[0] = 0;
     if (pace->most_ns)
         resize(pace);
 }
