@@ -113,6 +113,11 @@ static void add_sample(struct hywait__model *model, const struct hywait__sample 
         push(model->features[i], features[i]);
     model->count += model->count < HYWAIT__SAMPLES;
     model->shape_age++;
+    /* A first launch also loads its kernel and sets things up, so it is like no other. */
+    if (model->count == HYWAIT__MATURE && !model->dropped_first) {
+        model->dropped_first = true;
+        model->count--;
+    }
 }
 
 void hywait__model_update(struct hywait__model *model, const struct hywait__sample *seen)
@@ -154,6 +159,9 @@ void hywait__model_update(struct hywait__model *model, const struct hywait__samp
 static float telling_poll_ns(const struct hywait__model *model,
                              const struct hywait_forecast *forecast)
 {
+    float early_ns = (float)hywait_forecast_time(forecast, 0.1);
+    if (model->unconfirmed >= MOST_UNCONFIRMED)
+        return early_ns;
     float width_ns = model->run_to_ns - model->run_from_ns;
     bool steady = model->overlapping > 1 || model->count == 1;
     if (steady &&
@@ -161,10 +169,7 @@ static float telling_poll_ns(const struct hywait__model *model,
         return model->run_from_ns + width_ns / 2;
     if (model->searches)
         return model->unexplained_ns;
-    float early_ns = (float)hywait_forecast_time(forecast, 0.1);
-    bool is_due = model->unconfirmed >= MOST_UNCONFIRMED ||
-                  (float)model->unconfirmed * early_ns >= LONGEST_UNCONFIRMED_NS;
-    return is_due ? early_ns : 0;
+    return (float)model->unconfirmed * early_ns >= LONGEST_UNCONFIRMED_NS ? early_ns : 0;
 }
 
 void hywait__model_forecast(const struct hywait__model *model, const float *features,

@@ -35,6 +35,7 @@ struct hywait__sample {
 /* All zero is an empty model. */
 struct hywait__model {
     unsigned count;
+    bool dropped_first;
     uint32_t drops;                     /* The estimator's count, as of its last sample. */
     float duration_ns[HYWAIT__SAMPLES]; /* Newest first. */
     float features[HYWAIT__FEATURES][HYWAIT__SAMPLES];

@@ -210,3 +210,18 @@ Test(estimator, a_flood_of_work_that_never_repeats_displaces_little)
         kept += quantile_us(0.5) > 4000;
     CHECK_BETWEEN(kept, 90, 100);
 }
+
+Test(estimator, a_first_launch_is_soon_forgotten)
+{
+    see(700, 1);
+    see(1000, HYWAIT__MATURE);
+    CHECK_BETWEEN(quantile_us(0), 980, 1000);
+}
+
+Test(estimator, a_forecast_that_no_poll_confirms_is_checked_before_its_time)
+{
+    const struct hywait__sample vague = {0, 2000 * US, 900 * US, .final_call_ns = -1};
+    for (int i = 0; i < 20; i++)
+        hywait__estimator_update(&estimator, &job, &vague);
+    CHECK_BETWEEN(estimate()->poll_at_ns, 1, 900 * US);
+}
