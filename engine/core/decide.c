@@ -95,6 +95,7 @@ static struct hywait_situation describe(const struct hywait__watch *watch,
         .late_budget = hywait__has_late_budget(spec),
         .timer = prefers_ring ? HYWAIT_URING : HYWAIT_FUTEX,
         .poll_by_ns = (state->polling ? now_ns : outcome->began_ns) + longest_gap_ns(watch, spec),
+        .keeps_polling = outcome->expected.keeps_polling,
     };
 }
 
@@ -190,6 +191,7 @@ static void take_step(struct hywait__watch *watch, struct hywait__spec *spec, bo
     struct hywait_situation situation = describe(watch, spec, now_ns);
     situation.crowded = crowded;
     struct hywait_step step = ask_policy(watch, spec, &situation);
+    state->meant_no_marker = step.without_marker;
     step.without_marker &= situation.may_hand_over && !state->shared && !state->polling &&
                            step.mechanism != HYWAIT_SPIN && step.until_ns <= situation.poll_by_ns;
     step.warm_up &= situation.warm_up_due && !step.without_marker;

@@ -61,7 +61,7 @@ static void warm_up(struct hywait__watch *watch)
     HYWAIT__TRACE(warm_up, target->queue, cold_ns);
 }
 
-/* Does what a watch's step needs done first. True if that took long enough to decide afresh. */
+/* Does what a watch's step needs done first. True if that calls for another poll. */
 static bool prepare(struct hywait__watch *watch)
 {
     struct hywait__loop_state *state = &watch->state;
@@ -77,10 +77,12 @@ static bool prepare(struct hywait__watch *watch)
     if (!state->polling) {
         if (hywait__watch_start_polling(watch) != 0)
             hywait__watch_call_driver(watch);
+        state->has_step = !state->meant_no_marker;
         return true;
     }
     if (state->step.warm_up) {
         warm_up(watch);
+        state->has_step = false;
         return true;
     }
     /* Should this fail, the limit on a notified sleep still finds the end. */
@@ -96,10 +98,8 @@ static struct hywait__watch *choose(const struct loop *loop)
     for (size_t i = 0; i < loop->count; i++) {
         struct hywait__watch *watch = loop->watches[i];
         hywait__decide(watch, loop->now_ns);
-        if (prepare(watch)) {
-            watch->state.has_step = false;
+        if (prepare(watch))
             return NULL;
-        }
         if (next_poll_ns(watch) < next_poll_ns(leader))
             leader = watch;
     }

@@ -10,6 +10,7 @@ struct hywait__expectation {
     bool on_timeline;
     bool from_estimator; /* So the estimator learns from the result. */
     bool overdrawn;      /* See allowance.h. */
+    bool keeps_polling;  /* As in policy.h. */
     struct hywait__chain chain;
     struct hywait_forecast forecast;
     struct hywait__schedule schedule;

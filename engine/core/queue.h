@@ -33,6 +33,7 @@ struct hywait__queue_state {
     struct hywait__budgets budgets;
     struct hywait__allowance allowance;
     struct hywait__schedules schedules;
+    int64_t overrun_ns; /* What handing over would have spun, less what it would have saved. */
     struct hywait__outcome stored; /* See record.h. */
     bool has_stored;
     uint32_t draws;

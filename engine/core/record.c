@@ -85,6 +85,21 @@ static void update_sleep_costs(const struct hywait__outcome *outcome, int64_t en
         hywait__sleep_cost_note_spin(spun_ns, spec->price);
 }
 
+/*
+ * The driver's wait spins through work that outlasts its forecast, and a model soon forgets a rare
+ * one. This debt lasts until the lateness that handing over saves would have paid for it.
+ */
+static void update_overrun(struct hywait__queue_state *state, const struct hywait__outcome *outcome,
+                           double price)
+{
+    const struct hywait__expectation *expected = &outcome->expected;
+    if (expected->forecast.surprise > HYWAIT__DOUBTFUL || !outcome->called)
+        return;
+    double over_ns = hywait__pending_at_ns(outcome) - hywait_forecast_time(&expected->forecast, 1);
+    double saved_ns = price * (double)expected->final_call_ns;
+    state->overrun_ns = (int64_t)fmax((double)state->overrun_ns + fmax(over_ns, 0) - saved_ns, 0);
+}
+
 /* A budget is about the program's whole loop, so it also counts the cold calls between waits. */
 static void update_budget(struct hywait__budget *budget, const struct hywait__outcome *outcome,
                           int64_t late_ns)
@@ -109,8 +124,10 @@ static void offer_for_judging(struct hywait__queue_state *state,
     double took_ns = (double)(ended_ns - forecast->started_ns);
     bool as_forecast = took_ns > (1 - FORECAST_LEEWAY) * hywait_forecast_time(forecast, 0) &&
                        took_ns < (1 + FORECAST_LEEWAY) * hywait_forecast_time(forecast, 1);
+    bool tested_driver =
+        outcome->spent_ns[HYWAIT_NATIVE] > expected->final_call_ns + 2 * HYWAIT__SHALLOW_NS;
     if (outcome->wakeups && !outcome->notified && !outcome->gave_way && as_forecast &&
-        forecast->surprise < HYWAIT__DOUBTFUL)
+        !tested_driver && forecast->surprise < HYWAIT__DOUBTFUL)
         state->schedules.last = (struct hywait__last_wait){
             expected->schedule, (float)outcome->cpu_ns,
             (float)hywait__steered_price(&state->budgets, spec), outcome->began_ns, ended_ns};
@@ -131,6 +148,7 @@ static void record_now(hywait_queue *queue, const struct hywait__outcome *outcom
             outcome->final_ns - outcome->query_ns - hywait__max(ended_ns, outcome->began_ns), 0);
         hywait__allowance_charge(&state->allowance, outcome, spec->price, late_ns);
         offer_for_judging(state, outcome, spec, ended_ns);
+        update_overrun(state, outcome, spec->price);
         if (expected->on_timeline)
             hywait__timeline_end(&state->timeline, &expected->chain.totals, ended_ns);
         if (expected->from_estimator && outcome->status == HYWAIT__COMPLETE && !outcome->stalled)

@@ -9,6 +9,9 @@
 /* A recycled handle can make an event seem flushed. The flush is then made after all, this late. */
 #define SOONEST_LATE_FLUSH_NS (5 * HYWAIT__MS)
 #define LATEST_LATE_FLUSH_NS HYWAIT__SECOND
+#define TOLERATED_OVERRUN_NS (200 * HYWAIT__US)
+#define FIRST_TIMED_WAITS 12
+#define TIMED_ONE_IN 37 /* A prime, so that it comes to each wait of a loop in turn. */
 
 static const char unnamed[] = "(unnamed)";
 
@@ -86,6 +89,13 @@ static void choose_schedule(struct hywait__watch *watch)
                                                  hywait__steered_price(&state->budgets, spec));
 }
 
+/* What the driver's call takes by itself can be timed only after a poll has found the end. */
+static bool keeps_polling(const struct hywait__queue_state *state)
+{
+    return state->overrun_ns > TOLERATED_OVERRUN_NS || state->own_waits < FIRST_TIMED_WAITS ||
+           state->own_waits % TIMED_ONE_IN == 0;
+}
+
 static void forecast(struct hywait__watch *watch)
 {
     hywait_queue *queue = watch->target.queue;
@@ -101,6 +111,7 @@ static void forecast(struct hywait__watch *watch)
         expected->forecast.started_ns = expected->chain.started_ns;
         expected->backlog_ns = expected->on_timeline ? backlog_behind(queue, expected) : 0;
     }
+    expected->keeps_polling = keeps_polling(queue->state);
     expected->overdrawn = queue->state->allowance.overdrawn;
     if (expected->overdrawn)
         expected->forecast.surprise = 1;

@@ -25,6 +25,7 @@ struct hywait__loop_state {
     /* The step in force. */
     bool has_step;
     struct hywait_step step;
+    bool meant_no_marker; /* So if it has to have one, the policy is asked again. */
     enum hywait__choice io_uring;
     enum hywait_driver_wait driver_wait;
     int64_t decided_ns, poll_by_ns;

@@ -22,13 +22,14 @@ static const struct scale {
     int64_t from_ns;
     int first_rank;
     int settling_waits, trial_waits;
+    unsigned early_trials; /* These follow each other closely, so that short runs gain too. */
 } scales[HYWAIT__SCALES] = {
-    {0, ALL_SHALLOW, 0, 0}, /* There is no room for both a deep sleep and a tail. */
-    {400 * HYWAIT__US, ALL_SHALLOW, 8, 12},
-    {1500 * HYWAIT__US, ALL_SHALLOW, 4, 8},
-    {4500 * HYWAIT__US, TAIL, 2, 4},
-    {14 * HYWAIT__MS, TAIL, 1, 4},
-    {60 * HYWAIT__MS, WARM_UP, 1, 3},
+    {0, ALL_SHALLOW, 0, 0, 0}, /* There is no room for both a deep sleep and a tail. */
+    {400 * HYWAIT__US, ALL_SHALLOW, 8, 12, 0},
+    {1500 * HYWAIT__US, ALL_SHALLOW, 4, 8, 4},
+    {4500 * HYWAIT__US, TAIL, 2, 4, 4},
+    {14 * HYWAIT__MS, TAIL, 1, 4, 4},
+    {60 * HYWAIT__MS, WARM_UP, 1, 3, 0},
 };
 
 #define FEWEST_SAMPLES 8  /* Of the best, before a trial. */
@@ -39,6 +40,8 @@ static const struct scale {
 /* Between trials: a time that doubles with the losses, or enough to make the last loss this small.
  */
 #define GAP_NS (250 * HYWAIT__MS)
+#define EARLY_GAP_NS (30 * HYWAIT__MS)
+#define RETREAT_GAP_NS (2 * HYWAIT__SECOND)
 #define MOST_DOUBLINGS 4
 #define REGRET_SHARE 0.001F
 #define LONGEST_GAP_NS 30e9F
@@ -56,17 +59,22 @@ static int highest_rank(size_t scale, double price)
 }
 
 /*
- * Where even longer work does best with nothing, the host does not go cold. Where shorter work has
+ * Where even longer work does best with no tail, the host does not go cold. Where shorter work has
  * come to take little, so does this.
  */
-static int first_rank(const struct hywait__schedules *schedules, size_t scale)
+static int first_rank(const struct hywait__schedules *schedules, size_t scale, int highest)
 {
-    for (size_t longer = scale + 1; longer + 1 < HYWAIT__SCALES; longer++)
-        if (schedules->contests[longer].best == BARE)
-            return BARE;
-    int shorter = scale ? schedules->contests[scale - 1].best : 0;
-    int most = shorter && shorter <= SHORT_TAIL ? SHORT_TAIL : ALL_SHALLOW;
-    return (int)hywait__min(scales[scale].first_rank, most);
+    int rank = (int)hywait__min(scales[scale].first_rank, highest);
+    for (size_t other = scale ? scale - 1 : 0; other + 1 < HYWAIT__SCALES; other++) {
+        const struct hywait__contest *contest = &schedules->contests[other];
+        if (other == scale || !other || contest->highest < highest)
+            continue;
+        if (other > scale && contest->best <= WARM_UP)
+            return contest->best;
+        if (other < scale && contest->best <= SHORT_TAIL)
+            rank = (int)hywait__min(rank, SHORT_TAIL);
+    }
+    return rank;
 }
 
 struct hywait__schedule hywait__schedule_choose(struct hywait__schedules *schedules,
@@ -77,13 +85,14 @@ struct hywait__schedule hywait__schedule_choose(struct hywait__schedules *schedu
         scale++;
     struct hywait__contest *contest = &schedules->contests[scale];
     int highest = highest_rank(scale, price);
-    if (!contest->best || contest->best > highest) {
-        int rank = (int)hywait__min(first_rank(schedules, scale), highest);
-        /* Being too warm costs a few points of CPU, but being too cold may cost any amount. */
-        *contest = (struct hywait__contest){
-            rank, rank, .until_trial_ns = rank == highest ? 4 * GAP_NS : GAP_NS / 2};
+    if (contest->highest != highest) {
+        int rank = first_rank(schedules, scale, highest);
+        unsigned early_trials = scales[scale].early_trials;
+        *contest =
+            (struct hywait__contest){rank, rank, highest, .early_trials = early_trials,
+                                     .until_trial_ns = early_trials ? EARLY_GAP_NS : 4 * GAP_NS};
     }
-    int rank = (int)hywait__min(scale ? contest->current : ALL_SHALLOW, highest);
+    int rank = scale ? contest->current : highest;
     return (struct hywait__schedule){tail_shares[rank], rank == WARM_UP, scale, (uint8_t)rank};
 }
 
@@ -98,23 +107,64 @@ static void switch_to(struct hywait__contest *contest, int rank)
 static bool could_win(const struct hywait__contest *contest, int rank, int64_t waited_ns)
 {
     double sleeps = tail_shares[rank] * (double)waited_ns / HYWAIT__SHALLOW_NS;
-    return rank < contest->best ||
-           sleeps * hywait__sleep_cost(HYWAIT__SHALLOW_NS, 0).cpu_ns <= contest->mean_ns;
+    return sleeps * hywait__sleep_cost(HYWAIT__SHALLOW_NS, 0).cpu_ns <= contest->mean_ns;
 }
 
 /* Both extremes take turns with the neighbours, as on some hosts nothing between them helps. */
-static int next_rival(struct hywait__contest *contest, int highest, int64_t waited_ns)
+static int next_rival(struct hywait__contest *contest, int64_t waited_ns)
 {
+    int highest = contest->highest;
+    while (highest > contest->best && !could_win(contest, highest, waited_ns))
+        highest--;
     const int rivals[] = {highest, contest->best - 1, BARE, contest->best + 1};
     for (;; contest->turn++) {
         int rival = rivals[contest->turn % (sizeof rivals / sizeof *rivals)];
-        if (rival != contest->best && rival >= BARE && rival <= highest &&
-            could_win(contest, rival, waited_ns))
+        if (rival != contest->best && rival >= BARE && rival <= highest)
             return rival;
     }
 }
 
-static void learn_best(struct hywait__contest *contest, float cost_ns, float cpu_ns, int highest,
+static void make_best(struct hywait__contest *contest, int rank, float mean_ns, float cpu_ns)
+{
+    contest->past[contest->best] =
+        (struct hywait__past_cost){contest->mean_ns, contest->mean_cpu_ns};
+    contest->best = rank;
+    contest->mean_ns = mean_ns;
+    contest->mean_cpu_ns = cpu_ns;
+    contest->samples = FEWEST_SAMPLES / 2.0F;
+    contest->previous_ns = 0;
+    contest->losses = 0;
+    memset(contest->gains_ns, 0, sizeof contest->gains_ns);
+}
+
+/*
+ * Cold can take longer to build up than a trial lasts, and as long to wear off. So a schedule that
+ * has come to cost more than a warmer one did gives way to it with no trial. One dear wait is not
+ * enough, however far it moves the mean.
+ */
+static bool retreats(struct hywait__contest *contest, float cost_ns)
+{
+    int rank = contest->best;
+    float least_ns = fminf(contest->mean_ns - contest->spread_ns / sqrtf(contest->samples),
+                           fminf(cost_ns, contest->previous_ns));
+    contest->previous_ns = cost_ns;
+    for (int warmer = contest->best + 1; warmer <= contest->highest; warmer++) {
+        if (contest->past[warmer].mean_ns > 0 && contest->past[warmer].mean_ns < least_ns) {
+            least_ns = contest->past[warmer].mean_ns;
+            rank = warmer;
+        }
+    }
+    if (rank == contest->best)
+        return false;
+    contest->tried_at_ns = contest->mean_ns;
+    make_best(contest, rank, least_ns, contest->past[rank].cpu_ns);
+    switch_to(contest, rank);
+    contest->early_trials = 0;
+    contest->until_trial_ns = RETREAT_GAP_NS << hywait__min(contest->retreats++, MOST_DOUBLINGS);
+    return true;
+}
+
+static void learn_best(struct hywait__contest *contest, float cost_ns, float cpu_ns,
                        int64_t waited_ns)
 {
     contest->until_trial_ns -= waited_ns;
@@ -125,14 +175,15 @@ static void learn_best(struct hywait__contest *contest, float cost_ns, float cpu
     contest->mean_ns += miss_ns / contest->samples;
     contest->mean_cpu_ns += (cpu_ns - contest->mean_cpu_ns) / contest->samples;
     if (contest->tried_at_ns > 0 && contest->mean_ns > COLDER * contest->tried_at_ns &&
-        contest->best < highest) {
+        contest->best < contest->highest) {
         contest->turn = contest->losses = 0;
         contest->until_trial_ns = 0;
     }
-    if (contest->samples < FEWEST_SAMPLES || contest->until_trial_ns > 0)
+    if (contest->samples < FEWEST_SAMPLES || retreats(contest, cost_ns) ||
+        contest->until_trial_ns > 0)
         return;
     contest->tried_at_ns = contest->mean_ns;
-    switch_to(contest, next_rival(contest, highest, waited_ns));
+    switch_to(contest, next_rival(contest, waited_ns));
 }
 
 /* A CUSUM test: the gains of a rival's trials add up, until they are beyond chance. */
@@ -148,12 +199,8 @@ static void end_trial(struct hywait__contest *contest, float samples)
     *gain_ns = fmaxf(*gain_ns + saved_ns - chance_ns / 2, 0);
     contest->until_trial_ns = GAP_NS;
     if (*gain_ns > 2 * chance_ns) {
-        contest->best = contest->current;
-        contest->mean_ns = contest->tried_at_ns = trial_ns;
-        contest->mean_cpu_ns = contest->trial_cpu_ns / samples;
-        contest->samples = fminf(samples, FEWEST_SAMPLES - 2);
-        contest->losses = 0;
-        memset(contest->gains_ns, 0, sizeof contest->gains_ns);
+        contest->tried_at_ns = trial_ns;
+        make_best(contest, contest->current, trial_ns, contest->trial_cpu_ns / samples);
         return;
     }
     /* A rival that shows promise keeps its turn. */
@@ -175,8 +222,11 @@ static void learn_rival(struct hywait__contest *contest, const struct scale *sca
     contest->trial_cpu_ns += cpu_ns;
     bool is_lost = samples > 1 &&
                    contest->trial_ns > (float)samples * (contest->mean_ns + 3 * contest->spread_ns);
-    if (is_lost || samples == scale->trial_waits)
-        end_trial(contest, (float)samples);
+    if (!is_lost && samples != scale->trial_waits)
+        return;
+    end_trial(contest, (float)samples);
+    if (contest->early_trials && --contest->early_trials)
+        contest->until_trial_ns = EARLY_GAP_NS;
 }
 
 void hywait__schedule_judge(struct hywait__schedules *schedules, int64_t now_ns)
@@ -199,9 +249,7 @@ void hywait__schedule_judge(struct hywait__schedules *schedules, int64_t now_ns)
     if (contest->waits <= scale->settling_waits)
         return;
     if (contest->current == contest->best)
-        learn_best(contest, cost_ns, last->cpu_ns,
-                   highest_rank((size_t)(scale - scales), last->price),
-                   last->ended_ns - last->began_ns);
+        learn_best(contest, cost_ns, last->cpu_ns, last->ended_ns - last->began_ns);
     else
         learn_rival(contest, scale, cost_ns, last->cpu_ns);
 }

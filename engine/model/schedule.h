@@ -21,8 +21,10 @@ struct hywait__schedule {
 /* The best schedule so far, and the trials of its rivals. */
 struct hywait__contest {
     int best, current;      /* Ranks, or 0 before the first wait. */
+    int highest;            /* That may be tried. When this changes, the contest starts again. */
     int waits;              /* Under the current one. */
     unsigned turn;          /* Chooses the next rival. */
+    unsigned early_trials;  /* Still to come. */
     unsigned losses;        /* Trials in a row that showed no gain. */
     int64_t until_trial_ns; /* Of waiting under the best, so that pauses bring no trial nearer. */
     float samples, mean_ns, spread_ns; /* What a wait under the best costs, and its deviation. */
@@ -30,7 +32,12 @@ struct hywait__contest {
     float mean_cpu_ns, trial_cpu_ns;   /* The same two for CPU time alone. */
     float tried_at_ns;                 /* The mean at the last trial. */
     float gains_ns[HYWAIT__RANKS + 1]; /* The evidence for each rival. */
-    float turnaround_ns;               /* The least of late, from an end to the next enqueue. */
+    struct hywait__past_cost {
+        float mean_ns, cpu_ns;
+    } past[HYWAIT__RANKS + 1]; /* Of each when it was last the best, or 0. */
+    float previous_ns;         /* What the last wait under the best cost. */
+    unsigned retreats;
+    float turnaround_ns; /* The least of late, from an end to the next enqueue. */
 };
 
 /* All zero has learned nothing. */

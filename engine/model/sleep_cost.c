@@ -5,12 +5,13 @@
 
 #include <math.h>
 
-/* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). Below that, length hardly matters. */
-#define BUCKETS 22
-#define FIRST_EDGE_NS 88000
+/* Bucket i holds sleeps of up to FIRST_EDGE_NS x 2^(i/2). Shallow ones all cost much the same. */
+#define BUCKETS 20
+#define FIRST_EDGE_NS (HYWAIT__SHALLOW_NS + 1e3)
 #define MEMORY 32 /* Samples. */
 /* Reading the CPU clock is a system call, so a settled bucket does it less. */
 #define CPU_EVERY 4
+#define SETTLED_CPU_EVERY 17 /* Odd, so that it falls on each sleep of a wait in turn. */
 #define DOUBT 0.995F
 /*
  * Spinning earns credit, its time over the price, which buys a halving of each cost that no sleep
@@ -42,7 +43,7 @@ static struct {
 
 static int bucket_of(double length_ns)
 {
-    double scaled = fmin(length_ns / FIRST_EDGE_NS, 1e6);
+    double scaled = fmin(length_ns * (1 / FIRST_EDGE_NS), 1e6);
     uint64_t square = length_ns > 0 ? (uint64_t)(scaled * scaled) : 0;
     int bucket = square ? 64 - __builtin_clzll(square) : 0;
     return bucket < BUCKETS ? bucket : BUCKETS - 1;
@@ -54,7 +55,7 @@ static bool follows_longer(double length_ns, int64_t previous_ns)
 }
 
 /* The bucket if it has samples, or else the nearest that has, a shorter one first. */
-static const struct bucket *nearest_known(int wanted, bool after_longer)
+static inline const struct bucket *nearest_known(int wanted, bool after_longer)
 {
     for (int step = 0; step < 2 * BUCKETS; step++) {
         int index = step % 2 ? wanted - (step + 1) / 2 : wanted + step / 2;
@@ -69,10 +70,10 @@ static const struct bucket *nearest_known(int wanted, bool after_longer)
 }
 
 /* A deep length that has not been measured is as cold as the next longer one, or else shorter. */
-static float cold_of(int index)
+static inline float cold_of(int index)
 {
     if (LOAD(host.cold_ns[index]) == 0 && index + 1 < BUCKETS && LOAD(host.cold_ns[index + 1]) > 0)
-        return index > bucket_of((double)HYWAIT__SHALLOW_NS) ? LOAD(host.cold_ns[index + 1]) : 0;
+        return index ? LOAD(host.cold_ns[index + 1]) : 0;
     while (index > 0 && LOAD(host.cold_ns[index]) == 0)
         index--;
     return LOAD(host.cold_ns[index]);
@@ -85,7 +86,7 @@ static float discount(const struct bucket *bucket)
     return age > 1 ? 2.0F / (float)(1U << age) : 1;
 }
 
-static struct hywait_sleep_cost measured_cost(int index, bool after_longer)
+static inline struct hywait_sleep_cost measured_cost(int index, bool after_longer)
 {
     const struct bucket *bucket = nearest_known(index, after_longer);
     /* Hopeful, so that the first sleep is tried soon. */
@@ -167,14 +168,14 @@ static void fade_cold(void)
         STORE(host.cold_ns[i], LOAD(host.cold_ns[i]) * COLD_FADE);
 }
 
-/* A shorter sleep that seems far later than a deep one was last measured in a bad spell. */
-static void cap_shorter(const struct bucket *deep, int index)
+/* A shorter sleep that seems far later than a longer one was last measured in a bad spell. */
+static void cap_shorter(const struct bucket *longer, int index)
 {
     for (int i = 0; i < 2 * index; i++) {
         struct bucket *shorter = &host.buckets[i % 2][i / 2];
-        if (delay_of(shorter) > FAR_LATER * delay_of(deep)) {
-            STORE(shorter->overshoot_ns, LOAD(deep->overshoot_ns));
-            STORE(shorter->spread_ns, LOAD(deep->spread_ns));
+        if (delay_of(shorter) > FAR_LATER * delay_of(longer)) {
+            STORE(shorter->overshoot_ns, LOAD(longer->overshoot_ns));
+            STORE(shorter->spread_ns, LOAD(longer->spread_ns));
         }
     }
 }
@@ -186,7 +187,8 @@ void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sle
     bool after_longer = follows_longer(length_ns, sleep->previous_ns);
     struct bucket *bucket = &host.buckets[after_longer][index];
     unsigned samples = LOAD(bucket->samples);
-    bool times_cpu = samples < CPU_EVERY || samples % CPU_EVERY == 0 || discount(bucket) < 1;
+    bool times_cpu = samples < CPU_EVERY || discount(bucket) < 1 ||
+                     samples % (samples < 4 * MEMORY ? CPU_EVERY : SETTLED_CPU_EVERY) == 0;
     int64_t cpu_before_ns = times_cpu ? hywait__thread_cpu_ns() : 0;
     hywait__sleep(sleeper, sleep->mechanism == HYWAIT_URING, sleep->until_ns);
     sleep->woke_ns = hywait__now();
@@ -198,7 +200,7 @@ void hywait__sleep_and_learn(struct hywait__sleeper *sleeper, struct hywait__sle
     learn(bucket, measured_cost(index, after_longer), (float)overshoot_ns, cpu_ns);
     if (samples % MEMORY == 0)
         fade_cold();
-    if (samples % MEMORY == MEMORY - 1 && length_ns > HYWAIT__SHALLOW_NS)
+    if (samples % MEMORY == MEMORY - 1)
         cap_shorter(bucket, index);
 }
 

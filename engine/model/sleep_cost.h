@@ -15,7 +15,7 @@
 struct hywait_sleep_cost hywait__sleep_cost(double length_ns, int64_t previous_ns);
 
 /* Longer sleeps may let the core go cold: KVM polls for 200 us before it gives a core away. */
-#define HYWAIT__SHALLOW_NS (180 * HYWAIT__US)
+#define HYWAIT__SHALLOW_NS (198 * HYWAIT__US)
 
 struct hywait__sleep {
     enum hywait_mechanism mechanism;

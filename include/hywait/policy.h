@@ -72,6 +72,8 @@ struct hywait_situation {
     bool notified;    /* The end of the work will wake a futex or io_uring sleep. */
     bool crowded;     /* Other work needs the core, or the CPU quota is running out. */
     bool late_budget; /* The user has set max-late or max-slowdown. */
+    /* After a sleep, the end should be found by a poll and not by the driver's wait. */
+    bool keeps_polling;
 
     enum hywait_mechanism timer; /* The better of HYWAIT_FUTEX and HYWAIT_URING for this thread. */
     int64_t poll_by_ns;          /* The engine lets no sleep that nothing notifies run past this. */

@@ -1,12 +1,12 @@
 /*
- * Polling has a price of its own. Where the end is near or sharply known, it costs less to sleep
- * blind until just before it, and leave the rest to the driver's wait.
+ * Polling has a price of its own: a marker, and the driver's wait after the poll that finds the
+ * end. Where the end is near, that wait finds it sooner. Short work may need no poll at all.
  */
 #include "policies/planner/plan.h"
 
 #include <math.h>
 
-/* A forecast is trusted with a blind sleep once its chance of a surprise is below this. */
+/* A forecast is trusted with the driver's wait once its chance of a surprise is below this. */
 #define TRUSTED 0.005
 /* Even a short sleep slows the calls after it, on the H100 host by this share of its own cost. */
 #define AFTERMATH 0.16
@@ -15,8 +15,10 @@
 static bool pays(const struct hywait__plan *plan, bool sleeps_first, double at_ns)
 {
     const struct hywait_situation *situation = plan->situation;
-    bool is_watching = situation->last_sleep_ns && !hywait__final_call_is_slow(plan);
-    if (situation->polling && (sleeps_first || is_watching || plan->done > 0.5))
+    /* A call that does work of its own, such as a read, has too much to gain to be held back. */
+    bool is_held_back = situation->keeps_polling && situation->last_sleep_ns &&
+                        (double)situation->final_call_ns <= plan->brief.cpu_ns;
+    if (situation->polling && (sleeps_first || is_held_back || plan->done > 0.5))
         return false;
     if (sleeps_first &&
         (at_ns > HYWAIT__GUARD_FLOOR_NS || !plan->aims->spins || !plan->forecast->confirmed))

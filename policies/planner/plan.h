@@ -28,13 +28,6 @@ static inline double hywait__chance_by(const struct hywait__plan *plan, double a
     return (hywait_forecast_done(plan->forecast, at_ns) - plan->done) / (1 - plan->done);
 }
 
-/* A final call that does work of its own, such as a read, should be under way before the end. */
-static inline bool hywait__final_call_is_slow(const struct hywait__plan *plan)
-{
-    return plan->situation->may_hand_over && plan->aims->spins &&
-           (double)plan->situation->final_call_ns > plan->brief.cpu_ns;
-}
-
 /* timers.c: the sleeps that lead to a poll. */
 
 /* How much sooner than the poll to aim, as timers are late and a core is slow to warm up. */

@@ -98,8 +98,10 @@ static struct hywait_step follow_forecast(const struct hywait__plan *plan)
                                       aims->wake_charge_ns);
 
     double span_ns = poll_ns - plan->now_ns - aims->lead_ns;
-    if (hywait__final_call_is_slow(plan))
-        span_ns -= hywait__chance_by(plan, poll_ns + plan->brief.cpu_ns) * 2 * plan->brief.cpu_ns;
+    /* The driver's call should be under way before the end. */
+    if (plan->situation->may_hand_over && aims->spins)
+        span_ns -= hywait__chance_by(plan, poll_ns + plan->brief.cpu_ns) * 2 *
+                   fmin((double)plan->situation->final_call_ns, plan->brief.cpu_ns);
     /* A deep sleep that would spare only one or two shallow ones is not worth its cold. */
     bool in_tail = tail_ns > 0 && span_ns < tail_ns + 2 * shallow_ns;
     struct hywait_sleep_cost cost = hywait__cost_of(

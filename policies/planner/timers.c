@@ -24,7 +24,7 @@ double hywait__margin_ns(const struct hywait__plan *plan, double poll_ns,
         margin_ns +=
             fmin(margin_ns + at_stake * cost.overshoot_ns, (double)plan->situation->shallow_ns);
     /* However erratic the timers seem, only sleeping can show better. */
-    double longest_spin_ns = plan->aims->spins ? 3 * cost.overshoot_ns + cost.cold_ns : 0;
+    double longest_spin_ns = plan->aims->spins ? 2 * cost.overshoot_ns + cost.cold_ns : 0;
     return fmin(margin_ns, fmax((poll_ns - plan->now_ns) / 2, longest_spin_ns));
 }
 

@@ -107,7 +107,7 @@ int64_t two_modes(int64_t scale_ns, uint64_t *seed)
 static double driver_overhead_ns(void)
 {
     const struct simgpu_costs *costs = rig.sim->costs;
-    const int other_calls = 7;
+    const int other_calls = 4; /* The rest are made while the kernel runs. */
     return (double)(costs->enqueue_ns + costs->event_ns + costs->launch_ns +
                     other_calls * costs->query_ns);
 }

@@ -42,8 +42,8 @@ TEST_EACH(learning, it_recovers_within_three_waits_of_a_lasting_change, 8 * COUN
     int64_t after_ns = (int64_t)((double)before_ns * factors[*each % 4]);
     attach_simulated("", NULL);
     if (*each & 4)
-        rig.sim->host->cold.count = 0; /* A host whose cores do not go cold. */
-    play(steady, before_ns, SETTLE);
+        rig.sim->host->cold.count = 0;                      /* A host whose cores do not go cold. */
+    play(steady, before_ns, (int)(4 * SECOND / before_ns)); /* It has learned the host too. */
     play(steady, after_ns, 3);
     struct score soon = play(steady, after_ns, 5);
     CHECK_BETWEEN(stats_of(queue).estimate_ns, after_ns - after_ns / 50,
@@ -54,6 +54,30 @@ TEST_EACH(learning, it_recovers_within_three_waits_of_a_lasting_change, 8 * COUN
     double settled_cost = settled.cpu_share * settled.round_ns + 10 * settled.late_ns;
     cr_assert(soon_cost < 2 * settled_cost, "from %lld to %lld ns: cost %.0f, later %.0f",
               (long long)before_ns, (long long)after_ns, soon_cost, settled_cost);
+    detach_and_close();
+}
+
+/* Nothing tells these launches apart, and the estimator forgets the long one between times. */
+static int64_t run_hidden(int64_t duration_ns, int rounds)
+{
+    int64_t before_ns = rig_cpu_ns();
+    for (int i = 0; i < rounds; i++)
+        late_for(rig_run(&rig, rig.queue, duration_ns));
+    return rig_cpu_ns() - before_ns;
+}
+
+Test(learning, the_drivers_wait_finds_a_steady_end_until_that_has_cost_more_than_it_saves)
+{
+    attach_simulated("", "balanced,driver-wait=spins");
+    run_hidden(MS, SETTLE);
+    uint64_t blocked = rig.sim->counters().blocked;
+    run_hidden(MS, 100);
+    CHECK_BETWEEN(rig.sim->counters().blocked - blocked, 70, 100);
+    run_hidden(200 * MS, 1);
+    for (int i = 0; i < 10; i++) {
+        run_hidden(MS, 500);
+        CHECK_BETWEEN(run_hidden(200 * MS, 1), 0, 10 * MS);
+    }
     detach_and_close();
 }
 

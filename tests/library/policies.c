@@ -8,11 +8,16 @@
 
 SUITE(policies);
 
-static struct score settled(const char *policy, int64_t duration_ns)
+static struct score settled_on(workload_fn workload, const char *policy, int64_t duration_ns)
 {
     REQUIRE_OK(hywait_set_policy(queue, policy));
-    play(steady, duration_ns, 200);
-    return play(steady, duration_ns, 200);
+    play(workload, duration_ns, 200);
+    return play(workload, duration_ns, 200);
+}
+
+static struct score settled(const char *policy, int64_t duration_ns)
+{
+    return settled_on(steady, policy, duration_ns);
 }
 
 Test(policies, spin_never_sleeps_and_native_leaves_it_to_the_driver)
@@ -42,9 +47,10 @@ Test(policies, the_sleeping_ones_free_the_core)
 Test(policies, the_hybrids_trade_cpu_for_lateness_in_order)
 {
     attach_simulated("", NULL);
-    struct score latency = settled("latency", MS);
-    struct score balanced = settled("balanced", MS);
-    struct score power = settled("power", MS);
+    /* On steady work, balanced is no later than the driver, and has nothing to trade. */
+    struct score latency = settled_on(jittery, "latency", MS);
+    struct score balanced = settled_on(jittery, "balanced", MS);
+    struct score power = settled_on(jittery, "power", MS);
     CHECK_BETWEEN(balanced.late_ns, latency.late_ns, power.late_ns);
     CHECK_BETWEEN(balanced.cpu_share, power.cpu_share, latency.cpu_share);
     detach_and_close();

@@ -64,6 +64,25 @@ Test(schedules, a_change_in_the_host_is_noticed)
     detach_and_close();
 }
 
+Test(schedules, cold_that_builds_up_after_a_trial_is_noticed)
+{
+    attach_simulated("", "balanced,driver-wait=spins");
+    rig.sim->host->lasting_share = 0.95;
+    make_host(0.3, 2);
+    play(steady, KERNEL_NS, 16);
+    CHECK_BETWEEN(play(steady, KERNEL_NS, 1000).late_ns, -US, 2 * US);
+    detach_and_close();
+}
+
+Test(schedules, a_short_run_gains_too)
+{
+    attach_simulated("", "balanced,driver-wait=spins");
+    make_host(0, 0);
+    play(steady, 20 * MS, 50);
+    CHECK_BETWEEN(play(steady, 20 * MS, 30).wakeups, 1, 12);
+    detach_and_close();
+}
+
 Test(schedules, power_takes_no_tail_however_much_it_would_gain)
 {
     attach_simulated("", "power");
