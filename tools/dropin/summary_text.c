@@ -52,12 +52,10 @@ static struct label label_row(const struct summary *summary, const struct summar
 
 static const char *mostly(const int64_t *figures)
 {
-    int64_t spinning = figures[FIGURE_CHOSEN + HYWAIT_SPIN];
-    int64_t in_driver = figures[FIGURE_CHOSEN + HYWAIT_NATIVE];
-    int64_t asleep = figures[FIGURE_WAITS] - spinning - in_driver;
-    if (in_driver >= hywait__max(asleep, spinning))
-        return in_driver ? "in driver" : "-";
-    return asleep >= spinning ? "asleep" : "spinning";
+    int64_t spun_ns = figures[FIGURE_SPUN_NS], slept_ns = figures[FIGURE_SLEPT_NS];
+    if (figures[FIGURE_NATIVE_NS] >= hywait__max(slept_ns, spun_ns))
+        return figures[FIGURE_WAITS] ? "in driver" : "-";
+    return slept_ns >= spun_ns ? "asleep" : "spinning";
 }
 
 static void write_line(FILE *out, size_t width, const char *label, const int64_t *figures,
@@ -142,8 +140,8 @@ static void write_remarks(const struct summary *summary, const struct summary_qu
     if (source->own_waits.full_queue_ns >
         hywait__max(summary->elapsed_ns / NOTABLE_FULL_DIVISOR, NOTABLE_FULL_NS))
         fprintf(out,
-                "Queue %s spent %s in slow launches, as on a full queue, and could not be held "
-                "back. The manual's \"A full queue\" says what allows that.\n",
+                "Queue %s spent %s in slow launches, as on a full queue, while it was not held "
+                "back. The manual's \"A full queue\" says when it is.\n",
                 name.text, DURATION(source->own_waits.full_queue_ns));
     write_own_waits(&source->own_waits, name.text, figures[FIGURE_WAITS], out);
     if (source->uring_error)
