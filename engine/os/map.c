@@ -35,7 +35,7 @@ static inline void *look_up(struct hywait__map *map, const void *key)
     return slots ? find(slots, key)->value : NULL;
 }
 
-void *hywait__map_get(struct hywait__map *map, const void *key)
+HYWAIT__HOT void *hywait__map_get(struct hywait__map *map, const void *key)
 {
     unsigned version = map->version;
     void *value = look_up(map, key);

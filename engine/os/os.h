@@ -16,6 +16,9 @@
 #define HYWAIT__MS INT64_C(1000000)
 #define HYWAIT__SECOND INT64_C(1000000000)
 
+/* What every launch runs is kept together, as the program's own code leaves each page cold. */
+#define HYWAIT__HOT __attribute__((hot))
+
 #define HYWAIT__CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

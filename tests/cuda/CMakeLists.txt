@@ -28,7 +28,8 @@ hywait_add_suite(cuda_library SOURCES library_test.c warm_up_test.c ${fixture}
 
 # The whole suite runs under the drop-in, from the environment alone, as a service does.
 hywait_add_suite(cuda_drop_in LIBRARIES simcuda test_support ${CMAKE_DL_LIBS}
-  SOURCES capture_test.c meetings_test.c sleeps_test.c threads_test.c waiter.c routes.c ${fixture})
+  SOURCES capture_test.c host_bound_test.c meetings_test.c sleeps_test.c threads_test.c waiter.c
+  routes.c ${fixture})
 target_compile_definitions(test_cuda_drop_in PRIVATE LINKS_CUDA)
 add_dependencies(test_cuda_drop_in hywait_cuda_front hywait_layer)
 set_property(TEST cuda_drop_in APPEND PROPERTY ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:hywait_preload>)
@@ -79,5 +80,6 @@ target_compile_definitions(test_cuda_process PRIVATE HYWAIT_PATH="$<TARGET_FILE:
 add_dependencies(test_cuda_process hywait_cli simcuda cuda_subject cuda_opener cuda_bystander
   cuda_namesake_lazy cuda_namesake_eager cuda_namesake_user cuda_early_caller ${families})
 
-hywait_add_suite(cuda_late_calls SOURCES late_calls_test.c ${fixture} $<TARGET_OBJECTS:hywait_layer>
+hywait_add_suite(cuda_late_calls SOURCES late_calls_test.c unfollowed_test.c ${fixture}
+  $<TARGET_OBJECTS:hywait_layer>
   LIBRARIES hywait_engine hywait_common simcuda test_support ${CMAKE_DL_LIBS})

@@ -3,23 +3,11 @@
  * moved on. No program can choose that moment, so the drop-in is linked in, and they are made from
  * here.
  */
-#include "tests/simgpu/cuda/fixture.h"
-#include "tools/dropin/cuda/streams.h"
-#include "tools/dropin/cuda/wrapped.h"
+#include "tests/cuda/linked_in.h"
 
-#include <dlfcn.h>
-
-wrap_function hywait_cuda_wrap;
-
-#define WRAPPED(name) \
-    ((__typeof__(name) *)(void *)hywait_cuda_wrap(dlopen(HYWAIT__CU_DRIVER, RTLD_NOW), #name))
+#include <pthread.h>
 
 TestSuite(late_calls, .init = open_in_real_time, .fini = close_fixture, .timeout = 120);
-
-static void enqueue(CUstream stream)
-{
-    OK(WRAPPED(cuMemsetD32Async)(the.data, 0, WORDS, stream));
-}
 
 static bool can_mark(const hywait_queue *queue)
 {
@@ -71,4 +59,33 @@ Test(late_calls, no_marker_is_added_during_a_capture)
     cr_assert(can_mark(queue));
     OK(cuGraphDestroy(graph));
     hywait__queue_release(queue);
+}
+
+#define RACES 5000000
+
+static atomic_bool race_is_over;
+
+static void *count_commands(void *stream)
+{
+    while (!race_is_over)
+        command_count(stream);
+    return NULL;
+}
+
+/* The latest stream is not numbered again, so a stale number would last through all of its run. */
+Test(late_calls, a_slow_thread_does_not_hide_a_later_enqueue_from_a_marker)
+{
+    static struct cuda_context context = {.last_enqueue = 1};
+    static struct cuda_stream own = {.context = &context, .kind = BLOCKING_STREAM},
+                              other = {.context = &context, .kind = BLOCKING_STREAM};
+    pthread_t thread;
+    REQUIRE_OK(pthread_create(&thread, NULL, count_commands, &other));
+    bool is_hidden = false;
+    for (int i = 0; i < RACES && !is_hidden; i++) {
+        command_count(&own);
+        is_hidden = context.last_blocking_enqueue < own.last_enqueue;
+    }
+    race_is_over = true;
+    REQUIRE_OK(pthread_join(thread, NULL));
+    cr_assert_not(is_hidden);
 }

@@ -28,10 +28,10 @@
 
 void flood_time_launch(struct flood *flood)
 {
-    int64_t entered_ns = atomic_exchange_explicit(&flood->entered_ns, 0, memory_order_relaxed);
+    int64_t entered_ns = LOAD(flood->entered_ns);
+    STORE(flood->entered_ns, 0);
     if (entered_ns)
-        atomic_fetch_add_explicit(&flood->inside_ns, hywait__now() - entered_ns,
-                                  memory_order_relaxed);
+        STORE(flood->inside_ns, LOAD(flood->inside_ns) + hywait__now() - entered_ns);
 }
 
 static void release_oldest(struct stream *stream)
@@ -219,10 +219,10 @@ static bool end_lap(struct stream *stream, bool unsafe)
     int64_t inside_ns = atomic_exchange_explicit(&flood->inside_ns, 0, memory_order_relaxed);
     int64_t lost_ns = 0;
     bool stalled = is_stalled(attempt, inside_ns);
+    bool is_reported = stream->account && !stream->queue->driver->on_cpu;
+    if (stalled && is_reported)
+        account_own_waits(stream->account)->full_queue_ns += inside_ns - attempt->least_lap_ns;
     if (unsafe || !may_hold(stream)) {
-        bool is_reported = stream->account && !stream->queue->driver->on_cpu;
-        if (stalled && is_reported)
-            account_own_waits(stream->account)->full_queue_ns += inside_ns - attempt->least_lap_ns;
         if (attempt->phase != FLOOD_TIMING)
             give_up(stream, 0);
         return is_reported;
@@ -240,8 +240,11 @@ static bool end_lap(struct stream *stream, bool unsafe)
     uint64_t waits = hywait__queue_progress(stream->queue).own_waits;
     flood->laps_since_wait = waits == flood->waits ? flood->laps_since_wait + 1 : 0;
     flood->waits = waits;
+    int64_t began_ns = flood->lap_ended_ns;
+    flood->lap_ended_ns = hywait__now();
     return flood->laps_since_wait % TIME_EVERY == LEAST_LIMIT &&
-           hywait__now() >= flood->paused_until_ns;
+           flood->lap_ended_ns - began_ns > STALL_NS &&
+           flood->lap_ended_ns >= flood->paused_until_ns;
 }
 
 /* A thread that finds another here goes on. If that one never returns, there are no more holds. */

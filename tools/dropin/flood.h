@@ -30,7 +30,7 @@ struct flood_attempt {
     unsigned oldest, marker_count;
 };
 
-/* All zero is ready. Threads that race on the counts only make a lap longer, or seem quicker. */
+/* All zero is ready. Threads that race on the counts only blur the length and time of a lap. */
 struct flood {
     atomic_uint launches;
     atomic_bool timing;
@@ -53,14 +53,25 @@ static inline void flood_enter(struct flood *flood)
 
 void flood_time_launch(struct flood *flood);
 
+/* How many more enqueues are neither timed nor the last of a lap. */
+static inline unsigned flood_unwatched_launches(const struct flood *flood)
+{
+    return LOAD(flood->timing) ? 0 : FLOOD_LAP - 1 - LOAD(flood->launches) % FLOOD_LAP;
+}
+
+static inline unsigned flood_add(struct flood *flood, unsigned count)
+{
+    unsigned launches = LOAD(flood->launches) + count;
+    STORE(flood->launches, launches);
+    return launches;
+}
+
 /* After an enqueue that was not asked to block. True if that ended a lap. */
 static inline bool flood_count(struct flood *flood)
 {
-    if (atomic_load_explicit(&flood->timing, memory_order_relaxed))
+    if (LOAD(flood->timing))
         flood_time_launch(flood);
-    unsigned launches = atomic_load_explicit(&flood->launches, memory_order_relaxed) + 1;
-    atomic_store_explicit(&flood->launches, launches, memory_order_relaxed);
-    return launches % FLOOD_LAP == 0;
+    return flood_add(flood, 1) % FLOOD_LAP == 0;
 }
 
 /*

@@ -51,10 +51,9 @@ static void see_work_pending(void)
     work.pending_cpu_ns = hywait__thread_cpu_ns();
 }
 
-void own_waits_see_enqueue(const struct stream *stream, bool is_kernel, const void *event)
+void own_waits_follow_enqueue(const struct stream *stream, bool is_kernel, const void *event)
 {
-    if (limit_ns || stream->account)
-        loop.handle = NULL;
+    loop.handle = NULL;
     if (!stream->account || (!is_kernel && stream != work.stream))
         return;
     /* The CPU clock takes a system call, which a run of launches would notice. */

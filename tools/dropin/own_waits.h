@@ -14,8 +14,15 @@ int own_waits_set_limit(const char *value);
 /* Without a report or a limit, an API need not intercept its queries. */
 bool own_waits_are_watched(void);
 
+void own_waits_follow_enqueue(const struct stream *stream, bool is_kernel, const void *event);
+
 /* The event may be NULL, and is only compared. */
-void own_waits_see_enqueue(const struct stream *stream, bool is_kernel, const void *event);
+static inline void own_waits_see_enqueue(const struct stream *stream, bool is_kernel,
+                                         const void *event)
+{
+    if (stream->has_own_waits_watched)
+        own_waits_follow_enqueue(stream, is_kernel, event);
+}
 
 /* For stream_end_wait. */
 void own_waits_see_wait(struct stream *stream, int64_t started_ns);

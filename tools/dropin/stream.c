@@ -65,8 +65,9 @@ struct stream *stream_open(const struct hywait__stream *description, size_t size
                        hywait_last_error());
     stream->outranks_files = policy && !rules_policy_is_from_file(policy);
     stream->account = account_of(stream->queue);
-    stream->is_unwatched_cpu = stream->queue->driver->on_cpu && !stream->account &&
-                               !policies_follow_kernels && !own_waits_are_watched();
+    stream->has_own_waits_watched = stream->account || own_waits_are_watched();
+    stream->is_unwatched_cpu =
+        stream->queue->driver->on_cpu && !policies_follow_kernels && !stream->has_own_waits_watched;
     stream->extension.destroy = stream_destroy;
     hywait__queue_extend(stream->queue, &stream->extension);
     return stream;

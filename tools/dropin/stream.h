@@ -13,7 +13,8 @@ struct stream {
     atomic_bool pending;               /* Something was enqueued since the stream was last empty. */
     const char *_Atomic kernel_policy; /* Chosen by a kernel launched since the last wait. */
     bool outranks_files;               /* An option or a variable chose its policy. */
-    bool is_unwatched_cpu;   /* On a CPU, with no report or rule that needs its commands. */
+    bool is_unwatched_cpu; /* On a CPU, with no report or rule that needs its commands. */
+    bool has_own_waits_watched;
     struct account *account; /* NULL with no report. */
     struct flood flood;
 };

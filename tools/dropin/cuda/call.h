@@ -38,15 +38,16 @@ static inline uint64_t call_size(const struct call *call)
 }
 
 /* Never NULL, whose meaning depends on the call. */
-static inline CUstream call_means_stream(const struct call *call, CUstream named)
+static inline CUstream stream_meant(CUstream named, bool per_thread)
 {
-    return named ? named : call->wrapped->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    return named ? named : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
 static inline CUstream call_stream(const struct call *call)
 {
     int index = call->wrapped->stream_at;
-    return call_means_stream(call, index == NONE ? NULL : call_pointer(call, index));
+    return stream_meant(index == NONE ? NULL : call_pointer(call, index),
+                        call->wrapped->per_thread);
 }
 
 typedef CUresult call_handler(const struct call *call);

@@ -1,5 +1,6 @@
 #include "tools/dropin/cuda/commands.h"
 
+#include "tools/dropin/cuda/fast_path.h"
 #include "tools/dropin/own_waits.h"
 #include "tools/dropin/rules.h"
 
@@ -9,9 +10,10 @@
 static atomic_bool may_await_host; /* Some stream was given a command that waits for the host. */
 
 /* Nothing may overtake a call that another thread is sleeping in front of. */
-static struct cuda_stream *pass_gates(CUstream handle)
+static inline struct cuda_stream *pass_gates(CUstream handle)
 {
     struct cuda_stream *stream = stream_find(handle);
+    fast_path_close(stream);
     struct cuda_context *context = stream ? stream->context : context_current();
     if (!context)
         return NULL;
@@ -25,16 +27,27 @@ static struct cuda_stream *pass_gates(CUstream handle)
     return stream;
 }
 
-CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_stream **stream)
+/* False if the stream may be full. Threads that race here only stretch the room a little. */
+static inline bool takes_room(struct cuda_stream *stream)
+{
+    uint16_t room = LOAD(stream->room);
+    if (room)
+        STORE(stream->room, (uint16_t)(room - 1));
+    return room;
+}
+
+static inline CUresult enqueue(const struct call *call, CUstream handle,
+                               struct cuda_stream **stream)
 {
     struct cuda_stream *known = pass_gates(handle);
-    if (known)
+    bool counts = known && !takes_room(known);
+    if (counts)
         flood_enter(&known->common.flood);
     CUresult result = call_driver(call);
     *stream = NULL;
     if (result || (captures_are_open() && hywait__cu_check_capture(handle)))
         return result;
-    if (known && flood_count(&known->common.flood)) {
+    if (counts && flood_count(&known->common.flood)) {
         flood_end_lap(&known->common, captures_are_open() || may_await_host);
         *stream = stream_find(handle); /* It may have been destroyed during a hold. */
         return result;
@@ -43,16 +56,32 @@ CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_s
     return result;
 }
 
-void command_count(struct cuda_stream *stream)
+CUresult command_enqueue(const struct call *call, CUstream handle, struct cuda_stream **stream)
+{
+    return enqueue(call, handle, stream);
+}
+
+/* A thread that is slow to get here must not put back an older number. */
+static void raise_to(_Atomic uint64_t *latest, uint64_t number)
+{
+    uint64_t known = LOAD(*latest);
+    while (number > known && !atomic_compare_exchange_weak(latest, &known, number))
+        continue;
+}
+
+HYWAIT__HOT void command_count(struct cuda_stream *stream)
 {
     struct cuda_context *context = stream->context;
-    uint64_t number =
-        1 + atomic_fetch_add_explicit(&context->last_enqueue, 1, memory_order_relaxed);
-    STORE(stream->last_enqueue, number);
+    /* Only the order matters, so the latest stream keeps its number. */
+    if (stream->last_enqueue == LOAD(context->last_enqueue))
+        return;
+    uint64_t number = ++context->last_enqueue;
+    fast_path_close(NULL);
     if (stream->kind == LEGACY_STREAM)
-        STORE(context->last_legacy_enqueue, number);
+        raise_to(&context->last_legacy_enqueue, number);
     else if (stream->kind == BLOCKING_STREAM)
-        STORE(context->last_blocking_enqueue, number);
+        raise_to(&context->last_blocking_enqueue, number);
+    atomic_store_explicit(&stream->last_enqueue, number, memory_order_release);
 }
 
 static void note_batch(struct cuda_stream *stream)
@@ -60,7 +89,9 @@ static void note_batch(struct cuda_stream *stream)
     unsigned count = LOAD(stream->batched);
     if (!count)
         return;
-    const struct hywait__work work = {hywait__intern("(chain)"), LOAD(stream->batched_variants),
+    /* A host-bound stream's few long waits must not be forecast by the short ones before. */
+    const char *name = LOAD(stream->is_host_bound) ? "(host-bound chain)" : "(chain)";
+    const struct hywait__work work = {hywait__intern(name), LOAD(stream->batched_variants),
                                       .measures = {(float)count}};
     STORE(stream->batched, 0);
     STORE(stream->batched_variants, 0);
@@ -76,10 +107,11 @@ void command_note(struct cuda_stream *stream, const struct hywait__work *work, c
     own_waits_see_enqueue(&stream->common, work->is_kernel, event);
 }
 
-bool command_batches(struct cuda_stream *stream, uint64_t variant)
+static inline bool joins_batch(struct cuda_stream *stream, uint64_t variant)
 {
+    bool is_followed = !LOAD(stream->is_host_bound);
     unsigned commands = LOAD(stream->commands);
-    if (commands < NOTED_ONE_BY_ONE) {
+    if (is_followed && commands < NOTED_ONE_BY_ONE) {
         STORE(stream->commands, commands + !rules_name_kernels());
         return false;
     }
@@ -88,9 +120,21 @@ bool command_batches(struct cuda_stream *stream, uint64_t variant)
     STORE(stream->common.pending, true);
     STORE(stream->batched_variants, LOAD(stream->batched_variants) + hywait__mix(0, variant));
     STORE(stream->batched, LOAD(stream->batched) + 1);
-    if (LOAD(stream->batched) >= BATCH)
+    STORE(stream->batched_since_wait, LOAD(stream->batched_since_wait) + 1);
+    if (is_followed && LOAD(stream->batched) >= BATCH)
         note_batch(stream);
     return true;
+}
+
+HYWAIT__HOT CUresult command_enqueue_or_batch(const struct call *call, CUstream handle,
+                                              uint64_t variant, struct cuda_stream **to_note)
+{
+    struct cuda_stream *stream;
+    CUresult result = enqueue(call, handle, &stream);
+    *to_note = stream && !joins_batch(stream, variant) ? stream : NULL;
+    if (stream && !*to_note && LOAD(stream->is_host_bound))
+        fast_path_open(stream, handle);
+    return result;
 }
 
 void commands_end_chain(struct cuda_stream *stream)
@@ -102,8 +146,8 @@ void commands_end_chain(struct cuda_stream *stream)
 CUresult command_run(const struct call *call, uint64_t size)
 {
     struct cuda_stream *stream;
-    CUresult result = command_enqueue(call, call_stream(call), &stream);
-    if (stream && !command_batches(stream, size)) {
+    CUresult result = command_enqueue_or_batch(call, call_stream(call), size, &stream);
+    if (stream) {
         struct hywait__work work = hywait__sized_work(call->wrapped->work_name, size);
         command_note(stream, &work, NULL, NULL);
     }

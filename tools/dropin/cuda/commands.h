@@ -16,9 +16,10 @@ void command_note(struct cuda_stream *stream, const struct hywait__work *work, c
 
 /*
  * Past the start of a chain, one command tells the engine little and would slow a program that is
- * bound by its launches. So this may add it to a batch, known by a hash, in place of noting it.
+ * bound by its launches. So this may add it to a batch, known by a hash, and give no stream.
  */
-bool command_batches(struct cuda_stream *stream, uint64_t variant);
+CUresult command_enqueue_or_batch(const struct call *call, CUstream handle, uint64_t variant,
+                                  struct cuda_stream **to_note);
 
 /* A wait ends the chain. */
 void commands_end_chain(struct cuda_stream *stream);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tools/dropin/cuda/call.h"
-#include "tools/dropin/cuda/streams.h"
+#include "tools/dropin/cuda/fast_path.h"
 #include "tools/dropin/own_waits.h"
 
 static call_handler get_proc_address;
@@ -32,7 +32,28 @@ static inline const struct wrapped *row(int number)
     {                                                                              \
         return (int)handler(&(struct call){row(NUMBER_##name), {WORD_ARGUMENTS}}); \
     }
-WRAPPED_CALLS(WRAPPER)
+OTHER_CALLS(WRAPPER)
+UNEXPORTED_CALLS(WRAPPER)
+
+/* A launch names its stream in an argument, or else in the configuration that is its first. */
+static inline bool is_fast(const uintptr_t *words, int stream_at, bool per_thread)
+{
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    if (stream_at != NONE)
+        return fast_path_takes(stream_meant((CUstream)words[stream_at], per_thread));
+    const CUlaunchConfig *config = (const CUlaunchConfig *)words[0];
+    // NOLINTEND(performance-no-int-to-ptr)
+    return config && fast_path_takes(stream_meant(config->hStream, per_thread));
+}
+
+#define LAUNCH_WRAPPER(name, handler, stream, size, per_thread)                    \
+    HYWAIT__HOT static int wrap_##name(WORD_PARAMETERS)                            \
+    {                                                                              \
+        if (is_fast((const uintptr_t[]){WORD_ARGUMENTS}, stream, per_thread))      \
+            return row(NUMBER_##name)->real(WORD_ARGUMENTS);                       \
+        return (int)handler(&(struct call){row(NUMBER_##name), {WORD_ARGUMENTS}}); \
+    }
+KERNEL_LAUNCHES(LAUNCH_WRAPPER)
 
 #define ROW(name, handler, stream, size, per_thread) \
     {#name, wrap_##name, stream, size, per_thread, NULL, NULL},

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tools/dropin/accounts.h"
+#include "tools/dropin/cuda/host_bound.h"
 #include "tools/dropin/cuda/waits.h"
 #include "tools/dropin/own_waits.h"
 
@@ -132,7 +133,7 @@ static int take_target(const void *found, size_t index, struct hywait__target *t
 static CUresult wait_for_event(const struct call *call, struct cuda_event *event,
                                struct cuda_stream *stream)
 {
-    int64_t began_ns = account_begin_wait();
+    int64_t began_ns = account_begin_wait(), timed_ns = host_bound_begin_wait(stream);
     struct hywait__target target = hywait__target_on(stream->common.queue, event->handle);
     struct own_call own = {call, .gate = &event->gate};
     const struct hywait__call engine_call = own_call_for_engine(&own);
@@ -144,6 +145,7 @@ static CUresult wait_for_event(const struct call *call, struct cuda_event *event
                                          &request, &engine_call);
     gate_open(&event->gate);
     hywait__queue_release(target.queue);
+    host_bound_end_wait(stream, timed_ns);
     stream_end_wait(&stream->common, began_ns);
     return (CUresult)-code;
 }

@@ -108,10 +108,6 @@ static struct argument_digest digest_of(const struct kernel *kernel, struct kern
 static void note_launch(struct cuda_stream *stream, CUfunction function,
                         const CUlaunchConfig *config, void *const *values)
 {
-    uint64_t grid =
-        config->gridDimX + ((uint64_t)config->gridDimY << 24) + ((uint64_t)config->gridDimZ << 44);
-    if (command_batches(stream, (uintptr_t)function + grid))
-        return;
     const struct kernel *kernel = kernel_of(function);
     struct kernel_family *family = kernel ? kernel->family : NULL;
     if (!family)
@@ -129,29 +125,38 @@ static void note_launch(struct cuda_stream *stream, CUfunction function,
     command_note(stream, &work, family->policy, NULL);
 }
 
-CUresult launch_kernel(const struct call *call)
+static inline CUresult launch(const struct call *call, CUfunction function,
+                              const CUlaunchConfig *config, void *const *values)
 {
+    uint64_t grid =
+        config->gridDimX + ((uint64_t)config->gridDimY << 24) + ((uint64_t)config->gridDimZ << 44);
     struct cuda_stream *stream;
-    CUresult result = command_enqueue(call, call_stream(call), &stream);
-    const uintptr_t *words = call->words;
-    const CUlaunchConfig config = {(unsigned)words[1], (unsigned)words[2],
-                                   (unsigned)words[3], (unsigned)words[4],
-                                   (unsigned)words[5], .blockDimZ = (unsigned)words[6]};
+    CUresult result =
+        command_enqueue_or_batch(call, stream_meant(config->hStream, call->wrapped->per_thread),
+                                 (uintptr_t)function + grid, &stream);
     if (stream)
-        note_launch(stream, call_pointer(call, 0), &config, call_pointer(call, 9));
+        note_launch(stream, function, config, values);
     return result;
 }
 
-CUresult launch_configured(const struct call *call)
+HYWAIT__HOT CUresult launch_kernel(const struct call *call)
+{
+    const uintptr_t *words = call->words;
+    const CUlaunchConfig config = {(unsigned)words[1],
+                                   (unsigned)words[2],
+                                   (unsigned)words[3],
+                                   (unsigned)words[4],
+                                   (unsigned)words[5],
+                                   (unsigned)words[6],
+                                   .hStream = call_pointer(call, 8)};
+    return launch(call, call_pointer(call, 0), &config, call_pointer(call, 9));
+}
+
+HYWAIT__HOT CUresult launch_configured(const struct call *call)
 {
     const CUlaunchConfig *config = call_pointer(call, 0);
-    if (!config)
-        return call_driver(call);
-    struct cuda_stream *stream;
-    CUresult result = command_enqueue(call, call_means_stream(call, config->hStream), &stream);
-    if (stream)
-        note_launch(stream, call_pointer(call, 1), config, call_pointer(call, 2));
-    return result;
+    return config ? launch(call, call_pointer(call, 1), config, call_pointer(call, 2))
+                  : call_driver(call);
 }
 
 CUresult launch_graph(const struct call *call)

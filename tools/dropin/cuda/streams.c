@@ -4,28 +4,25 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tools/dropin/cuda/fast_path.h"
+
 static struct hywait__map contexts, streams;
 static struct cuda_context *_Atomic all_contexts;
 static struct hywait__lock lock; /* For changes to those, and for each context's list. */
 static pthread_key_t thread_ending;
 static bool has_thread_ending;
-static atomic_uint captures;
+atomic_uint open_captures;
 static struct hywait__lock teardown_lock;
 static struct cuda_context *_Atomic torn_down; /* By that lock's holder; or NULL. */
 
-bool captures_are_open(void)
-{
-    return captures;
-}
-
 void capture_count(void)
 {
-    captures++;
+    open_captures++;
 }
 
 void capture_uncount(void)
 {
-    captures--;
+    open_captures--;
 }
 
 void stream_end_capture(struct cuda_stream *stream)
@@ -64,7 +61,7 @@ struct cuda_context *context_find(CUcontext handle)
     return handle ? hywait__map_get(&contexts, handle) : NULL;
 }
 
-static CUcontext current_handle(void)
+static inline CUcontext current_handle(void)
 {
     CUcontext handle = NULL;
     return hywait__cu.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? handle : NULL;
@@ -102,7 +99,7 @@ static void outwait_teardown(const struct cuda_context *context)
     hywait__unlock(&teardown_lock);
 }
 
-static const void *key_of(CUstream handle)
+static inline const void *key_of(CUstream handle)
 {
     bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
     return hywait__cu_key(handle, is_default ? current_handle() : NULL);
@@ -122,7 +119,7 @@ static struct cuda_context *context_of(const void *key)
     return context;
 }
 
-struct cuda_stream *stream_find(CUstream handle)
+HYWAIT__HOT struct cuda_stream *stream_find(CUstream handle)
 {
     const void *key = key_of(handle);
     if (torn_down)
@@ -138,6 +135,7 @@ static struct cuda_context *open_context(CUcontext handle)
         return NULL;
     }
     hywait__cu_context_init(&context->engine, handle);
+    context->last_enqueue = 1; /* No new stream is the latest. */
     hywait__cu_context_read_flags(&context->engine);
     hywait__cu.cuCtxGetDevice(&context->device);
     if (hywait__cu.cuCtxGetId)
@@ -264,6 +262,7 @@ size_t context_busy_streams(struct cuda_context *context, bool blocking_only,
 /* With the lock held. */
 static void close_stream(struct cuda_stream *stream)
 {
+    fast_path_close(NULL);
     hywait__map_remove(&streams, stream->key);
     LIST_REMOVE(stream, link);
     engine_stream(stream)->destroyed = true;

@@ -14,7 +14,7 @@ struct cuda_context {
     struct gate
         legacy_gate; /* For one that waits for the legacy stream, and so the blocking ones. */
     atomic_uint blocking_streams, blocking_sleepers; /* Neither counts the legacy stream. */
-    /* Number the enqueues. Threads that race may repeat a number. */
+    /* These put the enqueues in order. A run of them on one stream shares a number. */
     _Atomic uint64_t last_enqueue, last_legacy_enqueue, last_blocking_enqueue;
     atomic_bool has_unseen_work; /* From a call that is not wrapped, or another thread's wait. */
     CUdevice device;
@@ -34,13 +34,17 @@ struct cuda_stream {
     struct stream common;
     struct cuda_context *context;
     enum stream_kind kind;
-    const void *key;
     atomic_bool leads_capture; /* A capture that was begun on it is open. */
+    atomic_bool is_host_bound; /* See host_bound.h. */
+    _Atomic uint16_t room;     /* For commands that cannot fill it, as it was just seen empty. */
     _Atomic uint64_t last_enqueue;
     atomic_uint commands; /* Since the last wait. */
     /* Commands that the engine has yet to be told of. Threads that race only blur the sums. */
     atomic_uint batched;
     _Atomic uint64_t batched_variants;
+    _Atomic uint64_t batched_since_wait;
+    _Atomic int64_t credit_ns; /* Towards being host-bound. */
+    const void *key;
     const char *_Atomic last_policy; /* The last kernel's. */
     LIST_ENTRY(cuda_stream) link;
 };
@@ -65,7 +69,12 @@ static inline struct gate *gate_of(struct cuda_stream *stream)
 bool marker_would_wait_for_more(const struct cuda_stream *stream);
 
 /* While a graph is being captured anywhere, each wait is the driver's, with the driver's errors. */
-bool captures_are_open(void);
+static inline bool captures_are_open(void)
+{
+    extern atomic_uint open_captures;
+    return open_captures;
+}
+
 /* A capture is counted before it begins. One whose stream has no record is counted for good. */
 void capture_count(void);
 void capture_uncount(void);

@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "tools/dropin/accounts.h"
+#include "tools/dropin/cuda/fast_path.h"
+#include "tools/dropin/cuda/host_bound.h"
 #include "tools/dropin/own_waits.h"
 
 #define UNSEEN_WORK_NS (200 * HYWAIT__US)
@@ -35,24 +37,33 @@ static void request_for_wait(struct cuda_stream *stream, struct gate *gate,
     request->terms.marker = gate ? hywait__cu_whole_stream(stream->common.queue->stream) : NULL;
 }
 
-/* The last stream's wait makes the call. It takes over the references to the queues. */
-static CUresult wait_for_each(struct cuda_stream *const *streams, size_t count, struct gate *gate,
-                              struct own_call *own)
+static void open_after_wait(struct gate *gate)
 {
-    int program_errno = errno;
-    int64_t began_ns = account_begin_wait();
-    struct cuda_stream *last = streams[count - 1];
-    if (!stream_is_left_alone(&last->common) && gate_shut_again(gate))
-        own->gate = gate;
+    gate_open(gate);
+    fast_path.shut_gates--;
+}
+
+static bool shut_for_wait(struct gate *gate)
+{
+    if (!gate_shut_again(gate))
+        return false;
+    fast_path.shut_gates++;
     /* Pairs with begin_capture: it finds the gate shut, or we find it counted. */
-    if (own->gate && captures_are_open()) {
-        gate_open(gate);
-        own->gate = NULL;
-    }
+    if (!captures_are_open())
+        return true;
+    open_after_wait(gate);
+    return false;
+}
+
+/* The last stream's wait makes the call. */
+static int32_t follow_each(struct cuda_stream *const *streams, size_t count, struct own_call *own)
+{
+    struct cuda_stream *last = streams[count - 1];
+    int64_t timed_ns = host_bound_begin_wait(last);
     struct hywait__request request;
     for (size_t i = 0; own->gate && i + 1 < count; i++) {
         struct hywait__target target = hywait__target_on(streams[i]->common.queue, NULL);
-        request_for_wait(streams[i], gate, &request);
+        request_for_wait(streams[i], own->gate, &request);
         if (hywait__wait(&target, &request, NULL) != 0)
             break;
     }
@@ -60,7 +71,30 @@ static CUresult wait_for_each(struct cuda_stream *const *streams, size_t count, 
     request_for_wait(last, own->gate, &request);
     int32_t code = hywait__drain(last->common.queue, &request, &call);
     if (own->gate)
-        gate_open(gate);
+        open_after_wait(own->gate);
+    host_bound_end_wait(last, timed_ns);
+    return code;
+}
+
+static int32_t call_and_open(struct own_call *own)
+{
+    int32_t code = make_own_call(own);
+    open_after_wait(own->gate);
+    return code;
+}
+
+/* It takes over the references to the queues. */
+static CUresult wait_for_each(struct cuda_stream *const *streams, size_t count, struct gate *gate,
+                              struct own_call *own)
+{
+    int program_errno = errno;
+    int64_t began_ns = account_begin_wait();
+    struct cuda_stream *last = streams[count - 1];
+    if (!stream_is_left_alone(&last->common) && shut_for_wait(gate))
+        own->gate = gate;
+    bool has_ended =
+        own->gate && count == 1 && host_bound_wants_poll(last) && host_bound_work_ends(last, gate);
+    int32_t code = has_ended ? call_and_open(own) : follow_each(streams, count, own);
     stream_end_wait(&last->common, began_ns);
     for (size_t i = 0; i < count; i++)
         hywait__queue_release(streams[i]->common.queue);
@@ -108,21 +142,37 @@ CUresult wait_for_context(struct own_call *own)
     return context ? wait_for_busy_streams(context, false, own) : call_driver(own->call);
 }
 
-/* A marker needs no gate, so threads that share a stream all sleep, and none holds up another. */
-static CUresult wait_for_marker(struct cuda_stream *stream)
+/*
+ * A marker needs no gate, so threads that share a stream all sleep, and none holds up another. This
+ * takes over one that is already placed, if it is given one.
+ */
+static CUresult wait_for_marker(struct cuda_stream *stream, void *marker)
 {
-    int program_errno = errno;
     int64_t began_ns = account_begin_wait();
-    hywait_queue *queue = stream->common.queue;
+    int64_t timed_ns = host_bound_begin_wait(stream);
     struct hywait__request request;
-    hywait__queue_retain(queue);
     refresh_current_context();
     request_for_wait(stream, NULL, &request);
-    int32_t code = hywait__drain(queue, &request, NULL);
+    request.terms.marker = marker;
+    int32_t code = hywait__drain(stream->common.queue, &request, NULL);
+    host_bound_end_wait(stream, timed_ns);
     stream_end_wait(&stream->common, began_ns);
-    hywait__queue_release(queue);
-    errno = program_errno;
     return (CUresult)-code;
+}
+
+/* The gate is shut only until the call is made, or a marker has taken its place on the stream. */
+static CUresult poll_or_wait_for_marker(struct cuda_stream *stream, const struct call *call)
+{
+    struct gate *gate = gate_of(stream);
+    if (!host_bound_wants_poll(stream) || !shut_for_wait(gate))
+        return wait_for_marker(stream, NULL);
+    hywait_queue *queue = stream->common.queue;
+    void *marker;
+    if (host_bound_work_ends(stream, gate) ||
+        hywait__driver_mark(queue->driver, queue->stream, &marker, NULL) != 0)
+        return (CUresult)-call_and_open(&(struct own_call){call, .gate = gate});
+    open_after_wait(gate);
+    return wait_for_marker(stream, marker);
 }
 
 /* Frameworks synchronise after every copy, also one that has waited. A report counts even those. */
@@ -151,9 +201,16 @@ CUresult synchronize_stream(const struct call *call)
         return call_driver(call);
     if (seems_idle(stream))
         return synchronize_idle(call, stream->context);
-    return marker_would_wait_for_more(stream)
-               ? wait_for_stream(stream, &(struct own_call){.call = call})
-               : wait_for_marker(stream);
+    if (marker_would_wait_for_more(stream))
+        return wait_for_stream(stream, &(struct own_call){.call = call});
+    int program_errno = errno;
+    /* Another thread may destroy the stream meanwhile. */
+    hywait_queue *queue = stream->common.queue;
+    hywait__queue_retain(queue);
+    CUresult result = poll_or_wait_for_marker(stream, call);
+    hywait__queue_release(queue);
+    errno = program_errno;
+    return result;
 }
 
 static int find_stream(void *record, struct hywait__target *target)

@@ -31,6 +31,7 @@ typedef word_function wrap_function(void *driver, const char *name);
     X(name, handler, NONE, size, false) X(name##_ptds, handler, NONE, size, true)
 
 #define WRAPPED_CALLS(X) EXPORTED_CALLS(X) UNEXPORTED_CALLS(X)
+#define EXPORTED_CALLS(X) KERNEL_LAUNCHES(X) OTHER_CALLS(X)
 
 /*
  * Only cuGetProcAddress gives these wrappers. Programs look for such a name to learn whether the
@@ -39,7 +40,12 @@ typedef word_function wrap_function(void *driver, const char *name);
 #define UNEXPORTED_CALLS(X) \
     PLAIN(X, cuCtxSynchronize_v2, synchronize_context)
 
-#define EXPORTED_CALLS(X) \
+#define KERNEL_LAUNCHES(X) \
+    PTSZ(X, cuLaunchKernel, launch_kernel, 8, NONE) \
+    PTSZ(X, cuLaunchCooperativeKernel, launch_kernel, 8, NONE) \
+    PTSZ(X, cuLaunchKernelEx, launch_configured, NONE, NONE)
+
+#define OTHER_CALLS(X) \
     PLAIN(X, cuGetProcAddress, get_proc_address) \
     PLAIN(X, cuGetProcAddress_v2, get_proc_address) \
     \
@@ -68,9 +74,6 @@ typedef word_function wrap_function(void *driver, const char *name);
     PTSZ(X, cuMemcpy2DAsync_v2, copy_2d, 1, NONE) \
     PTSZ(X, cuMemcpy3DAsync_v2, copy_3d, 1, NONE) \
     \
-    PTSZ(X, cuLaunchKernel, launch_kernel, 8, NONE) \
-    PTSZ(X, cuLaunchCooperativeKernel, launch_kernel, 8, NONE) \
-    PTSZ(X, cuLaunchKernelEx, launch_configured, NONE, NONE) \
     PTSZ(X, cuGraphLaunch, launch_graph, 1, NONE) \
     PLAIN(X, cuModuleUnload, unload_kernels) \
     PLAIN(X, cuLibraryUnload, unload_kernels) \

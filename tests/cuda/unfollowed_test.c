@@ -1,0 +1,199 @@
+/* What the drop-in still knows of a host-bound stream, whose commands it does not follow. */
+#include "tests/cuda/linked_in.h"
+#include "tests/support/each.h"
+#include "tools/dropin/cuda/fast_path.h"
+
+#include <pthread.h>
+
+TestSuite(unfollowed, .init = open_in_real_time, .fini = close_fixture, .timeout = 120);
+
+#define CHAIN 200
+#define MOST_CHAINS 5000
+#define FLOOD 2000
+
+static struct cuda_stream *make_host_bound(CUstream handle)
+{
+    enqueue(handle);
+    struct cuda_stream *stream = stream_find(handle);
+    for (int chains = 0; !stream->is_host_bound; chains++) {
+        cr_assert_lt(chains, MOST_CHAINS);
+        for (int i = 0; i < CHAIN; i++)
+            enqueue(handle);
+        OK(cuStreamSynchronize(handle));
+        OK(WRAPPED(cuStreamSynchronize)(handle));
+    }
+    return stream;
+}
+
+/* An event's record, like a graph, is never batched. */
+Test(unfollowed, a_host_bound_stream_is_watched_for_a_flood_of_any_command)
+{
+    CUevent event;
+    const struct flood *flood = &make_host_bound(the.apart)->common.flood;
+    OK(WRAPPED(cuEventCreate)(&event, CU_EVENT_DEFAULT));
+    unsigned before = flood->launches;
+    for (int i = 0; i < FLOOD; i++)
+        OK(WRAPPED(cuEventRecord)(event, the.apart));
+    cr_assert_gt(flood->launches - before, FLOOD / 2);
+}
+
+Test(unfollowed, a_wait_for_an_old_event_does_not_hide_a_flood)
+{
+    CUevent event;
+    OK(WRAPPED(cuEventCreate)(&event, CU_EVENT_DEFAULT));
+    OK(WRAPPED(cuEventRecord)(event, the.apart));
+    const struct flood *flood = &make_host_bound(the.apart)->common.flood;
+    unsigned before = flood->launches;
+    for (int i = 0; i < FLOOD; i++) {
+        enqueue(the.apart);
+        if (i % CHAIN == 0)
+            OK(WRAPPED(cuEventSynchronize)(event));
+    }
+    cr_assert_gt(flood->launches - before, FLOOD / 2);
+}
+
+#define PATIENCE_NS (10 * SECOND)
+
+static struct {
+    CUresult (*real_query)(CUstream);
+    pthread_t thread;
+    atomic_bool has_enqueued, has_returned, was_covered;
+} meeting;
+
+static void shut_latch(int latch)
+{
+    REQUIRE(WRAPPED(cuStreamWaitValue32_v2)(the.apart, (uintptr_t)&the.pinned[latch], 1,
+                                            CU_STREAM_WAIT_VALUE_GEQ) == CUDA_SUCCESS);
+}
+
+static void open_latch(int latch)
+{
+    atomic_store((_Atomic uint32_t *)&the.pinned[latch], 1);
+}
+
+static void *enqueue_later_work(void *unused)
+{
+    REQUIRE(cuCtxSetCurrent(the.context) == CUDA_SUCCESS);
+    shut_latch(1);
+    meeting.has_enqueued = true;
+    open_latch(0);
+    for (int64_t until_ns = rig_now() + PATIENCE_NS; !meeting.has_returned && rig_now() < until_ns;)
+        rig_sleep(MS);
+    meeting.was_covered = !meeting.has_returned;
+    open_latch(1);
+    return unused;
+}
+
+/* The first poll lasts until the other thread has got past, or has been stopped. */
+static CUresult query_and_meet(CUstream handle)
+{
+    const struct cuda_stream *stream = stream_find(handle);
+    hywait__cu.cuStreamQuery = meeting.real_query;
+    CUresult result = meeting.real_query(handle);
+    REQUIRE_OK(pthread_create(&meeting.thread, NULL, enqueue_later_work, NULL));
+    while (!meeting.has_enqueued && !stream->common.gate.contended &&
+           !stream->context->gate.contended)
+        rig_sleep(100 * US);
+    return result;
+}
+
+/* Each of three calls, with work that has ended and with work that has not. */
+TEST_EACH(unfollowed, a_host_bound_wait_does_not_cover_an_enqueue_during_its_poll, 6)
+{
+    uint32_t fetched[WORDS];
+    size_t call = *each / 2;
+    make_host_bound(the.apart);
+    the.pinned[0] = *each % 2;
+    the.pinned[1] = 0;
+    shut_latch(0);
+    if (*each % 2)
+        OK(cuStreamSynchronize(the.apart));
+    meeting.real_query = hywait__cu.cuStreamQuery;
+    hywait__cu.cuStreamQuery = query_and_meet;
+    OK(call == 0   ? WRAPPED(cuStreamSynchronize)(the.apart)
+       : call == 1 ? WRAPPED(cuCtxSynchronize)()
+                   : WRAPPED(cuMemcpyDtoHAsync_v2)(fetched, the.data, BYTES, the.apart));
+    meeting.has_returned = true;
+    REQUIRE_OK(pthread_join(meeting.thread, NULL));
+    cr_assert_not(meeting.was_covered);
+}
+
+/* Gives how many took the fast path. */
+static unsigned launch_some(CUstream handle, unsigned count)
+{
+    unsigned duration_ns = 0, fast = 0;
+    void *arguments[] = {&the.data, &duration_ns};
+    const CUlaunchConfig config = {1, 1, 1, 1, 1, 1, .hStream = handle};
+    CUfunction function = kernel("busy");
+    for (unsigned i = 0; i < count; i++) {
+        unsigned left = fast_path.left;
+        OK(i % 2 ? WRAPPED(cuLaunchKernelEx)(&config, function, arguments, NULL)
+                 : WRAPPED(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, handle, arguments, NULL));
+        fast += fast_path.left == left - 1;
+    }
+    return fast;
+}
+
+TEST_EACH(unfollowed, most_launches_take_the_fast_path_and_all_are_counted, 2)
+{
+    CUstream handle = *each ? the.apart : CU_STREAM_LEGACY;
+    struct cuda_stream *stream = make_host_bound(handle);
+    unsigned room = stream->room, before = stream->common.flood.launches;
+    CHECK_BETWEEN(launch_some(handle, FLOOD), FLOOD / 2, FLOOD - 1);
+    enqueue(handle);
+    CHECK_EQUAL(stream->batched_since_wait, FLOOD + 1);
+    CHECK_EQUAL(stream->common.flood.launches - before, FLOOD + 1 - room);
+}
+
+Test(unfollowed, a_launch_after_a_wait_is_known_to_be_pending)
+{
+    const struct cuda_stream *stream = make_host_bound(the.apart);
+    launch_some(the.apart, 2);
+    OK(WRAPPED(cuStreamSynchronize)(the.apart));
+    cr_assert_not(stream->common.pending);
+    launch_some(the.apart, 1);
+    cr_assert(stream->common.pending);
+}
+
+Test(unfollowed, a_launch_after_another_streams_is_known_to_be_later)
+{
+    make_host_bound(CU_STREAM_LEGACY);
+    cr_assert_gt(launch_some(CU_STREAM_LEGACY, 4), 0);
+    enqueue(the.blocking);
+    cr_assert_not(marker_would_wait_for_more(stream_find(the.blocking)));
+    launch_some(CU_STREAM_LEGACY, 1);
+    cr_assert(marker_would_wait_for_more(stream_find(the.blocking)));
+}
+
+Test(unfollowed, a_handle_that_may_mean_another_stream_has_no_fast_path)
+{
+    CUcontext other;
+    make_host_bound(CU_STREAM_PER_THREAD);
+    CHECK_EQUAL(launch_some(CU_STREAM_PER_THREAD, 4), 0);
+    OK(cuCtxCreate_v2(&other, 0, 0));
+    OK(WRAPPED(cuStreamSynchronize)(NULL));
+    OK(WRAPPED(cuCtxDestroy_v2)(other));
+    OK(cuCtxSetCurrent(the.context));
+    make_host_bound(CU_STREAM_LEGACY);
+    CHECK_EQUAL(launch_some(CU_STREAM_LEGACY, 4), 0);
+}
+
+/* As if a thread that passed the gate just before it was shut had only now got so far. */
+static CUresult query_and_open_fast_path(CUstream handle)
+{
+    hywait__cu.cuStreamQuery = meeting.real_query;
+    fast_path_open(stream_find(handle), handle);
+    meeting.has_enqueued = fast_path_takes(handle);
+    return meeting.real_query(handle);
+}
+
+Test(unfollowed, no_launch_takes_the_fast_path_past_a_shut_gate)
+{
+    make_host_bound(the.apart);
+    enqueue(the.apart);
+    meeting.has_enqueued = true;
+    meeting.real_query = hywait__cu.cuStreamQuery;
+    hywait__cu.cuStreamQuery = query_and_open_fast_path;
+    OK(WRAPPED(cuStreamSynchronize)(the.apart));
+    cr_assert_not(meeting.has_enqueued);
+}

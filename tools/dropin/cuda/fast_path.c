@@ -1,0 +1,38 @@
+#include "tools/dropin/cuda/fast_path.h"
+
+struct fast_path fast_path;
+
+/* A default stream's handle means another stream on another thread, or in another context. */
+static bool names_one_stream(CUstream handle)
+{
+    return handle != CU_STREAM_PER_THREAD && (handle != CU_STREAM_LEGACY || !context_first()->next);
+}
+
+void fast_path_open(const struct cuda_stream *stream, CUstream handle)
+{
+    if (!names_one_stream(handle))
+        return;
+    unsigned launches = LOAD(stream->room) + flood_unwatched_launches(&stream->common.flood);
+    STORE(fast_path.owner, stream);
+    STORE(fast_path.granted, launches);
+    STORE(fast_path.left, launches);
+    fast_path.handle = handle;
+    /* Pairs with command_count: another stream's enqueue finds this open, or we find that one. */
+    if (stream->last_enqueue != stream->context->last_enqueue || !names_one_stream(handle))
+        fast_path.handle = NULL;
+}
+
+void fast_path_count_and_close(struct cuda_stream *stream)
+{
+    unsigned granted = LOAD(fast_path.granted), left = LOAD(fast_path.left);
+    bool counts = LOAD(fast_path.owner) == stream && left < granted;
+    fast_path.handle = NULL;
+    if (!counts || !stream)
+        return;
+    unsigned launches = granted - left, room = LOAD(stream->room);
+    unsigned in_room = (unsigned)hywait__min(launches, room);
+    STORE(stream->room, (uint16_t)(room - in_room));
+    flood_add(&stream->common.flood, launches - in_room);
+    STORE(stream->batched, LOAD(stream->batched) + launches);
+    STORE(stream->batched_since_wait, LOAD(stream->batched_since_wait) + launches);
+}
