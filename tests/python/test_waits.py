@@ -84,6 +84,7 @@ class Waits:
             self.assertRaisesRegex(ValueError, "fastest", wait, policy="fastest")
             self.assertRaisesRegex(ValueError, "not a number", wait, math.nan)
             self.assertRaises(TypeError, wait, "1s")
+            self.assertRaisesRegex(TypeError, "a policy must be", wait, policy=3)
         self.assertRaisesRegex(ValueError, "fastest", self.queue.set_policy, "fastest")
         self.assertRaisesRegex(ValueError, "fastest", hywait.attach, self.gpu.stream(), "fastest")
         self.assertRaisesRegex(ValueError, "attached already", hywait.attach, self.stream)

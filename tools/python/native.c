@@ -11,6 +11,8 @@
 #include <stdbool.h>
 
 #define LONGEST_TIMEOUT_S 1e9 /* Any longer would overflow a deadline, and so means for ever. */
+#define NOT_A_POLICY ";a policy must be a string" /* Python's message would count our arguments. \
+                                                   */
 #define PORT "hywait_port"
 #define DRAIN_BATCH 64
 
@@ -127,8 +129,8 @@ static bool run(struct wait *wait, int (*call)(struct wait *))
 static PyObject *wait_one(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct wait wait = {0};
-    if (!PyArg_ParseTuple(arguments, "pO&O&z", &wait.cuda, to_pointer, &wait.handle, to_deadline,
-                          &wait.deadline_ns, &wait.options.policy))
+    if (!PyArg_ParseTuple(arguments, "pO&O&z" NOT_A_POLICY, &wait.cuda, to_pointer, &wait.handle,
+                          to_deadline, &wait.deadline_ns, &wait.options.policy))
         return NULL;
     return run(&wait, call_wait) ? PyLong_FromLong(wait.status) : NULL;
 }
@@ -137,8 +139,8 @@ static PyObject *wait_list(PyObject *arguments, int (*call)(struct wait *))
 {
     struct wait wait = {0};
     PyObject *list;
-    if (!PyArg_ParseTuple(arguments, "pO!O&z", &wait.cuda, &PyList_Type, &list, to_deadline,
-                          &wait.deadline_ns, &wait.options.policy))
+    if (!PyArg_ParseTuple(arguments, "pO!O&z" NOT_A_POLICY, &wait.cuda, &PyList_Type, &list,
+                          to_deadline, &wait.deadline_ns, &wait.options.policy))
         return NULL;
     wait.count = (size_t)PyList_Size(list);
     void **events = wait.handle = PyMem_Calloc(wait.count, sizeof(void *) + sizeof(int32_t));
@@ -165,7 +167,7 @@ static PyObject *wait_all(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     struct wait wait = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&z", to_pointer, &wait.handle, to_deadline,
+    if (!PyArg_ParseTuple(arguments, "O&O&z" NOT_A_POLICY, to_pointer, &wait.handle, to_deadline,
                           &wait.deadline_ns, &wait.options.policy))
         return NULL;
     return run(&wait, call_finish) ? Py_NewRef(Py_None) : NULL;
@@ -177,7 +179,7 @@ static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *arguments)
     void *stream;
     const char *policy;
     hywait_queue *queue;
-    if (!PyArg_ParseTuple(arguments, "pO&z", &cuda, to_pointer, &stream, &policy))
+    if (!PyArg_ParseTuple(arguments, "pO&z" NOT_A_POLICY, &cuda, to_pointer, &stream, &policy))
         return NULL;
     WITHOUT_GIL(error = cuda ? hywait_cuda_attach(stream, policy, &queue)
                              : hywait_attach(stream, policy, &queue));
@@ -197,7 +199,7 @@ static PyObject *set_policy(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     hywait_queue *queue;
     const char *policy;
-    if (!PyArg_ParseTuple(arguments, "O&s", to_pointer, &queue, &policy))
+    if (!PyArg_ParseTuple(arguments, "O&s" NOT_A_POLICY, to_pointer, &queue, &policy))
         return NULL;
     return none_or_fail(hywait_set_policy(queue, policy));
 }

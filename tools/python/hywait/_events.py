@@ -23,6 +23,8 @@ def wait_any(
 ) -> int:
     """Waits until one of the events has ended, and returns its index. Otherwise like wait."""
     kept = tuple(events)
+    if not kept:
+        raise ValueError("the list of events is empty")
     cuda, handles = _handles_of(kept)
     if 0 in handles:
         return handles.index(0)
