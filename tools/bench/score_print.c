@@ -144,7 +144,8 @@ static void print_gain(const json_t *report, const json_t *score, const char *su
            subject, format_percent(field_number(ours, "cpu_share")).text,
            format_percent(field_number(score_of(score, SCORE_DRIVER), "cpu_share")).text,
            format_ratio(fmax(times_best, 1 / times_best)).text, times_best < 1 ? "lower" : "higher",
-           field_text(latest, "workload"), format_duration(bench_median(latest, "late_ns")).text);
+           field_text(latest, "workload"),
+           format_duration(fmax(bench_median(latest, "late_ns"), 0)).text);
 }
 
 static void print_briefly(const struct bench_plan *plan, const json_t *report, const json_t *score)
