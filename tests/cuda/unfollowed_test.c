@@ -2,6 +2,7 @@
 #include "tests/cuda/linked_in.h"
 #include "tests/support/each.h"
 #include "tools/dropin/cuda/fast_path.h"
+#include "tools/simgpu/cuda/kernels_ptx.h"
 
 #include <pthread.h>
 
@@ -196,4 +197,18 @@ Test(unfollowed, no_launch_takes_the_fast_path_past_a_shut_gate)
     hywait__cu.cuStreamQuery = query_and_open_fast_path;
     OK(WRAPPED(cuStreamSynchronize)(the.apart));
     cr_assert_not(meeting.has_enqueued);
+}
+
+/* Its first launches look like more of the run, so its first wait has to end that. */
+TEST_EACH(unfollowed, a_new_context_does_not_stay_on_the_fast_path_of_the_first, 2)
+{
+    CUcontext other;
+    make_host_bound(CU_STREAM_LEGACY);
+    cr_assert_gt(launch_some(CU_STREAM_LEGACY, 4), 0);
+    OK(cuCtxCreate_v2(&other, 0, 0));
+    OK(cuModuleLoadData(&the.module, SIMCUDA_KERNEL_PTX));
+    OK(*each ? WRAPPED(cuStreamSynchronize)(NULL) : WRAPPED(cuCtxSynchronize)());
+    CHECK_EQUAL(launch_some(CU_STREAM_LEGACY, 1), 0);
+    cr_assert(stream_find(CU_STREAM_LEGACY)->common.pending);
+    OK(WRAPPED(cuCtxDestroy_v2)(other));
 }

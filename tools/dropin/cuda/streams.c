@@ -148,6 +148,7 @@ static struct cuda_context *open_context(CUcontext handle)
     }
     context->next = all_contexts;
     all_contexts = context;
+    fast_path_close(NULL); /* The legacy handle now names two streams. */
     return context;
 }
 

@@ -139,7 +139,10 @@ CUresult wait_for_stream(struct cuda_stream *stream, struct own_call *own)
 CUresult wait_for_context(struct own_call *own)
 {
     struct cuda_context *context = captures_are_open() ? NULL : refresh_current_context();
-    return context ? wait_for_busy_streams(context, false, own) : call_driver(own->call);
+    if (context)
+        return wait_for_busy_streams(context, false, own);
+    fast_path_close(NULL); /* Its launches may be passing for another context's. */
+    return call_driver(own->call);
 }
 
 /*
