@@ -212,3 +212,26 @@ TEST_EACH(unfollowed, a_new_context_does_not_stay_on_the_fast_path_of_the_first,
     cr_assert(stream_find(CU_STREAM_LEGACY)->common.pending);
     OK(WRAPPED(cuCtxDestroy_v2)(other));
 }
+
+#define RACES 5000000
+
+static void *open_fast_path_late(void *stream)
+{
+    for (int i = 0; i < RACES; i++)
+        fast_path_open(stream, the.apart);
+    meeting.has_returned = true;
+    return NULL;
+}
+
+/* Such a launch would pass for earlier than the other stream's work. */
+Test(unfollowed, a_slow_thread_never_opens_the_fast_path_behind_another_streams_enqueue)
+{
+    struct cuda_stream *stream = make_host_bound(the.apart);
+    enqueue(the.blocking);
+    REQUIRE_OK(pthread_create(&meeting.thread, NULL, open_fast_path_late, stream));
+    bool was_taken = false;
+    while (!meeting.has_returned)
+        was_taken |= fast_path_takes(the.apart);
+    REQUIRE_OK(pthread_join(meeting.thread, NULL));
+    cr_assert_not(was_taken);
+}

@@ -16,10 +16,13 @@ void fast_path_open(const struct cuda_stream *stream, CUstream handle)
     STORE(fast_path.owner, stream);
     STORE(fast_path.granted, launches);
     STORE(fast_path.left, launches);
-    fast_path.handle = handle;
-    /* Pairs with command_count: another stream's enqueue finds this open, or we find that one. */
-    if (stream->last_enqueue != stream->context->last_enqueue || !names_one_stream(handle))
-        fast_path.handle = NULL;
+    /* No launch names this, so none gets through before the check. */
+    CUstream opening = (CUstream)&opening;
+    fast_path.handle = opening;
+    /* Pairs with command_count: another stream's enqueue closes this, or we find that one. */
+    bool may_open =
+        stream->last_enqueue == stream->context->last_enqueue && names_one_stream(handle);
+    atomic_compare_exchange_strong(&fast_path.handle, &opening, may_open ? handle : NULL);
 }
 
 void fast_path_count_and_close(struct cuda_stream *stream)
