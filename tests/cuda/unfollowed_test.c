@@ -235,3 +235,24 @@ Test(unfollowed, a_slow_thread_never_opens_the_fast_path_behind_another_streams_
     REQUIRE_OK(pthread_join(meeting.thread, NULL));
     cr_assert_not(was_taken);
 }
+
+/* A release asks this before the driver's call, and again between that and closing the records. */
+static CUresult get_state_and_launch(CUdevice device, unsigned *flags, int *active)
+{
+    meeting.has_enqueued = fast_path_takes(the.apart);
+    return cuDevicePrimaryCtxGetState(device, flags, active);
+}
+
+TEST_EACH(unfollowed, a_handle_that_may_be_reused_has_no_fast_path, 2)
+{
+    make_host_bound(the.apart);
+    cr_assert_gt(launch_some(the.apart, 4), 0);
+    if (*each) {
+        hywait__cu.cuDevicePrimaryCtxGetState = get_state_and_launch;
+        OK(WRAPPED(cuDevicePrimaryCtxRelease_v2)(0));
+        OK(cuDevicePrimaryCtxRetain(&the.context, 0));
+    } else {
+        OK(WRAPPED(cuStreamDestroy_v2)(the.apart));
+    }
+    cr_assert_not(meeting.has_enqueued || fast_path_takes(the.apart));
+}

@@ -1,10 +1,12 @@
 /* The calls that may destroy a context, and with it every stream, event and kernel that it has. */
 #include "tools/dropin/cuda/call.h"
+#include "tools/dropin/cuda/fast_path.h"
 #include "tools/dropin/cuda/streams.h"
 
 /* After this, each thread that was asleep is in the driver's wait, or makes no call. */
 static void prepare(struct cuda_context *context)
 {
+    fast_path_close(NULL); /* The driver may give its handle to a new stream at once. */
     gate_pass(&context->gate);
     context_pass_stream_gates(context);
     events_wake_sleepers();
