@@ -135,10 +135,23 @@ static unsigned launch_some(CUstream handle, unsigned count)
     return fast;
 }
 
-TEST_EACH(unfollowed, most_launches_take_the_fast_path_and_all_are_counted, 2)
+/* Only a wait that begins on a host-bound stream gives it room. */
+static struct cuda_stream *make_room(CUstream handle)
 {
-    CUstream handle = *each ? the.apart : CU_STREAM_LEGACY;
-    struct cuda_stream *stream = make_host_bound(handle);
+    struct cuda_stream *stream;
+    do {
+        stream = make_host_bound(handle);
+        enqueue(handle);
+        OK(cuStreamSynchronize(handle));
+        OK(WRAPPED(cuStreamSynchronize)(handle));
+    } while (!stream->is_host_bound || !stream->room);
+    return stream;
+}
+
+TEST_EACH(unfollowed, most_launches_take_the_fast_path_and_all_are_counted, 4)
+{
+    CUstream handle = *each % 2 ? the.apart : CU_STREAM_LEGACY;
+    struct cuda_stream *stream = *each / 2 ? make_room(handle) : make_host_bound(handle);
     unsigned room = stream->room, before = stream->common.flood.launches;
     CHECK_BETWEEN(launch_some(handle, FLOOD), FLOOD / 2, FLOOD - 1);
     enqueue(handle);
@@ -255,4 +268,15 @@ TEST_EACH(unfollowed, a_handle_that_may_be_reused_has_no_fast_path, 2)
         OK(WRAPPED(cuStreamDestroy_v2)(the.apart));
     }
     cr_assert_not(meeting.has_enqueued || fast_path_takes(the.apart));
+}
+
+Test(unfollowed, runs_that_another_stream_ends_do_not_hide_a_flood)
+{
+    const struct flood *flood = &make_room(the.apart)->common.flood;
+    unsigned before = flood->launches;
+    for (int i = 0; i < FLOOD / CHAIN; i++) {
+        launch_some(the.apart, CHAIN);
+        enqueue(the.blocking);
+    }
+    cr_assert_gt(flood->launches - before, FLOOD / 2);
 }

@@ -10,7 +10,7 @@
 /* One cache line. Threads that race on it only blur the counts. */
 struct fast_path {
     _Alignas(64) _Atomic(CUstream) handle; /* NULL while it is closed. */
-    atomic_uint left, granted;             /* Launches. */
+    atomic_uint left, granted, room;       /* Launches. */
     atomic_uint shut_gates; /* Of any stream or context, as these launches pass none. */
     const struct cuda_stream *_Atomic owner;
 };
@@ -27,7 +27,7 @@ static inline bool fast_path_takes(CUstream handle)
 }
 
 /* Call it after a command on a host-bound stream has been batched. */
-void fast_path_open(const struct cuda_stream *stream, CUstream handle);
+void fast_path_open(struct cuda_stream *stream, CUstream handle);
 
 void fast_path_count_and_close(struct cuda_stream *stream_or_null);
 
