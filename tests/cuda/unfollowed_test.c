@@ -130,7 +130,8 @@ static unsigned launch_some(CUstream handle, unsigned count)
         unsigned left = fast_path.left;
         OK(i % 2 ? WRAPPED(cuLaunchKernelEx)(&config, function, arguments, NULL)
                  : WRAPPED(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, handle, arguments, NULL));
-        fast += fast_path.left == left - 1;
+        /* A slow launch opens a new run, which is also one shorter. */
+        fast += fast_path.left == left - 1 && fast_path.left < fast_path.granted;
     }
     return fast;
 }
@@ -279,4 +280,26 @@ Test(unfollowed, runs_that_another_stream_ends_do_not_hide_a_flood)
         enqueue(the.blocking);
     }
     cr_assert_gt(flood->launches - before, FLOOD / 2);
+}
+
+/* As if another thread had opened the run while this stream's command was in the driver. */
+Test(unfollowed, counting_another_streams_command_ends_a_run)
+{
+    enqueue(the.blocking);
+    make_host_bound(the.apart);
+    cr_assert_gt(launch_some(the.apart, 4), 0);
+    command_count(stream_find(the.blocking));
+    cr_assert_not(fast_path_takes(the.apart));
+}
+
+/* With two busy streams there is no brief poll. */
+Test(unfollowed, a_launch_after_a_wait_in_the_engine_is_known_to_be_pending)
+{
+    const struct cuda_stream *stream = make_host_bound(the.apart);
+    enqueue(the.blocking);
+    cr_assert_gt(launch_some(the.apart, 4), 0);
+    OK(WRAPPED(cuCtxSynchronize)());
+    CHECK_EQUAL(fast_path.shut_gates, 0);
+    launch_some(the.apart, 1);
+    cr_assert(stream->common.pending);
 }
