@@ -112,10 +112,11 @@ static void take_option(enum setting_id id, char *given)
     const struct setting *setting = &settings[id];
     given = hywait__trim(given);
     char *value = names_a_file(setting, given) ? absolute_path(given) : join(NULL, "", given);
-    if (setting_set(id, value) != 0)
-        error(EXIT_USAGE, 0, "--%s: %s", setting->option, hywait_last_error());
+    int refusal = setting_set(id, value);
     setenv(setting->variable, value, 1);
     free(value);
+    if (refusal)
+        error(EXIT_USAGE, 0, "--%s: %s", setting->option, hywait_last_error());
 }
 
 static void take_variable(enum setting_id id)
