@@ -11,8 +11,8 @@
 #include <stdbool.h>
 
 #define LONGEST_TIMEOUT_S 1e9 /* Any longer would overflow a deadline, and so means for ever. */
-#define NOT_A_POLICY ";a policy must be a string" /* Python's message would count our arguments. \
-                                                   */
+/* Python's own message would count this module's arguments, and not the caller's. */
+#define NOT_A_POLICY ";a policy must be a string"
 #define PORT "hywait_port"
 #define DRAIN_BATCH 64
 
