@@ -23,8 +23,8 @@ struct hywait__loop_state {
     const struct hywait__waker *registered; /* The one that the driver will call back. */
 
     /* The step in force. */
-    bool has_step;
     struct hywait_step step;
+    bool has_step;
     bool meant_no_marker; /* So if it has to have one, the policy is asked again. */
     enum hywait__choice io_uring;
     enum hywait_driver_wait driver_wait;
