@@ -61,8 +61,6 @@ Test(late_calls, no_marker_is_added_during_a_capture)
     hywait__queue_release(queue);
 }
 
-#define RACES 5000000
-
 static atomic_bool race_is_over;
 
 static void *count_commands(void *stream)

@@ -13,6 +13,12 @@ wrap_function hywait_cuda_wrap;
 #define WRAPPED(name) \
     ((__typeof__(name) *)(void *)hywait_cuda_wrap(dlopen(HYWAIT__CU_DRIVER, RTLD_NOW), #name))
 
+#ifdef __SANITIZE_THREAD__
+#define RACES 200000 /* Its atomics are so slow that a race is soon met. */
+#else
+#define RACES 5000000
+#endif
+
 static inline void enqueue(CUstream stream)
 {
     OK(WRAPPED(cuMemsetD32Async)(the.data, 0, WORDS, stream));
