@@ -3,12 +3,15 @@
 #include "tools/dropin/cuda/fast_path.h"
 #include "tools/dropin/rules.h"
 
-/* Each command earns credit, and each wait spends its own time. Long chains with no wait win. */
+/*
+ * Each command earns credit. Each wait spends the price of a poll, and any time that it could have
+ * slept. So long chains with short waits win.
+ */
 #define COMMAND_CREDIT_NS 500
-#define LEAST_WAIT_NS (32 * HYWAIT__US)
+#define POLL_PRICE_NS (8 * HYWAIT__US)
+#define TOO_SHORT_TO_SLEEP_NS (32 * HYWAIT__US)
 #define ENOUGH_CREDIT_NS (2 * HYWAIT__MS)
-#define MOST_CREDIT_NS (2 * ENOUGH_CREDIT_NS)
-#define MOST_DEBT_NS (20 * HYWAIT__MS)
+#define MOST_CREDIT_NS (2 * ENOUGH_CREDIT_NS) /* And the most debt. */
 #define LONGEST_POLL_NS (100 * HYWAIT__US)
 #define ROOM 384 /* No driver's queue is full with so few commands. */
 
@@ -24,9 +27,10 @@ static bool may_go_unfollowed(const struct cuda_stream *stream)
 /* Threads that race here only blur the credit. */
 static void settle(struct cuda_stream *stream, int64_t waited_ns)
 {
-    int64_t credit_ns = LOAD(stream->credit_ns) - hywait__max(waited_ns, LEAST_WAIT_NS) +
+    int64_t spent_ns = POLL_PRICE_NS + hywait__max(waited_ns - TOO_SHORT_TO_SLEEP_NS, 0);
+    int64_t credit_ns = LOAD(stream->credit_ns) - spent_ns +
                         COMMAND_CREDIT_NS * (int64_t)LOAD(stream->batched_since_wait);
-    STORE(stream->credit_ns, hywait__max(hywait__min(credit_ns, MOST_CREDIT_NS), -MOST_DEBT_NS));
+    STORE(stream->credit_ns, hywait__max(hywait__min(credit_ns, MOST_CREDIT_NS), -MOST_CREDIT_NS));
     STORE(stream->batched_since_wait, 0);
     STORE(stream->is_host_bound, credit_ns >= ENOUGH_CREDIT_NS && may_go_unfollowed(stream));
 }
