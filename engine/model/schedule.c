@@ -64,17 +64,15 @@ static int highest_rank(size_t scale, double price)
  */
 static int first_rank(const struct hywait__schedules *schedules, size_t scale, int highest)
 {
+    const struct hywait__contest *contests = schedules->contests;
+    /* A contest counts only if it could try as much. The shortest scale holds no trials. */
+    for (size_t longer = scale + 1; longer + 1 < HYWAIT__SCALES; longer++)
+        if (contests[longer].highest >= highest && contests[longer].best <= WARM_UP)
+            return contests[longer].best;
+    bool takes_little = scale > 1 && contests[scale - 1].highest >= highest &&
+                        contests[scale - 1].best <= SHORT_TAIL;
     int rank = (int)hywait__min(scales[scale].first_rank, highest);
-    for (size_t other = scale ? scale - 1 : 0; other + 1 < HYWAIT__SCALES; other++) {
-        const struct hywait__contest *contest = &schedules->contests[other];
-        if (other == scale || !other || contest->highest < highest)
-            continue;
-        if (other > scale && contest->best <= WARM_UP)
-            return contest->best;
-        if (other < scale && contest->best <= SHORT_TAIL)
-            rank = (int)hywait__min(rank, SHORT_TAIL);
-    }
-    return rank;
+    return takes_little ? (int)hywait__min(rank, SHORT_TAIL) : rank;
 }
 
 struct hywait__schedule hywait__schedule_choose(struct hywait__schedules *schedules,
